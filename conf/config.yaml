@@ -1,0 +1,33 @@
+defaults:
+  - _self_
+  - model: gpt2
+  - mode: concat
+  - corpus: pronoun
+  - optimizer: adam
+  - override hydra/help: ife
+  - override hydra/job_logging: ife
+
+# One seed for everything random: the corpus and LoRA's initial weights.
+seed: 0
+
+wandb:
+  _target_: ife.report.tracking.Tracking
+  # auto (online if logged in, else offline), online, offline or disabled.
+  mode: auto
+  project: ife
+  # null is your default entity.
+  entity: null
+  # A name that gathers runs in W&B's interface.
+  group: null
+
+hydra:
+  job:
+    name: run
+  # Microseconds keep apart jobs that start together.
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  sweep:
+    dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  callbacks:
+    summary:
+      _target_: ife.run.sweep.SweepSummary

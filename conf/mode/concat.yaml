@@ -1,0 +1,2 @@
+# The prime stands in the context, and no weight changes.
+_target_: ife.modes.concat.Concat

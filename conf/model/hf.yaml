@@ -1,0 +1,16 @@
+# Any causal language model that transformers can load.
+_target_: ife.backends.loading.LocalModel
+# A hub id or a folder.
+name: ???
+# A branch, tag or commit on the hub. Training checkpoints are often branches.
+revision: null
+# auto, float32, bfloat16 or float16. auto is float32 on a CPU and the checkpoint's type on a GPU.
+dtype: auto
+# auto, cpu, cuda, cuda:1, mps...
+device: auto
+# tree, or plain for one sequence at a time.
+scorer: tree
+# Tokens in one pass of the tree scorer. null fits them to the device.
+batch_nodes: null
+# On a CPU, use oneDNN's linear layers where they are faster, and reuse freed memory.
+cpu_kernels: true

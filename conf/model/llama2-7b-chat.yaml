@@ -1,0 +1,6 @@
+defaults:
+  - hf
+  - _self_
+
+# Gated: request access on the hub, then run `hf auth login`.
+name: meta-llama/Llama-2-7b-chat-hf

@@ -1,0 +1,1 @@
+"""Structural priming and its inverse frequency effect in language models."""

@@ -1,0 +1,63 @@
+"""The prefix tree for as long as it agrees with the plain scorer, and the plain scorer after."""
+
+import logging
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+import numpy as np
+import torch
+
+from ife.backends.encoding import Encoded
+from ife.backends.scorer import Launch, Scorer, score_now
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_PROBE = 8
+_TOKENS_IN_A_SENTENCE = 32  # longer text may gather proportionally more rounding
+
+
+class CheckedTree:
+    """Some architectures get a tree silently wrong, and some only on long text.
+
+    So the two scorers are compared before the first batch, and again before any batch with a
+    longer sequence than has been checked.
+    """
+
+    def __init__(self, tree: Scorer, plain: Scorer, tolerance: float) -> None:
+        self._current, self._plain = tree, plain
+        self._tolerance = tolerance
+        self._checked_length = 0
+
+    @property
+    def name(self) -> str:
+        return self._current.name
+
+    def prepare(self, sequences: Sequence[Encoded]) -> Launch:
+        longest = max((sequence.tokens for sequence in sequences), key=len, default=[])
+        if self._current is not self._plain and len(longest) > self._checked_length:
+            probe = list(islice(cycle(longest), max(len(longest), _SHORTEST_PROBE)))
+            self._checked_length = len(probe)
+            if reason := self._disagreement(probe):
+                self._current = self._plain
+                log.warning(
+                    "The prefix tree does not suit this model (%s), so sentences are scored one "
+                    "at a time, which is slower.",
+                    reason,
+                )
+        return self._current.prepare(sequences)
+
+    def _disagreement(self, tokens: list[int]) -> str | None:
+        sequences = [Encoded(tokens, 1)]
+        for fork in (1, len(tokens) // 2, len(tokens) - 3):
+            other_token = abs(tokens[fork] - 1)
+            sequences.append(Encoded([*tokens[:fork], other_token, *tokens[fork + 1 :]], 1))
+        expected = np.array(score_now(self._plain, sequences))
+        try:
+            found = np.array(score_now(self._current, sequences))
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:  # each architecture fails in its own way
+            return str(error).partition("\n")[0] or type(error).__name__
+        gap = np.abs((found - expected).cumsum(axis=1)).max()
+        allowed = self._tolerance * max(1, len(tokens) / _TOKENS_IN_A_SENTENCE)
+        return None if gap <= allowed else f"its log-probs are off by {gap:.2g}"

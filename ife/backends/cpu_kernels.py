@@ -1,0 +1,124 @@
+"""Runs a model's linear layers on oneDNN, which on AMD is twice as fast as torch's default.
+
+This is the only file that calls private torch operators. `model.cpu_kernels` is its switch.
+"""
+
+import logging
+import timeit
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import psutil
+import torch
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+log = logging.getLogger(__name__)
+
+LinearLayer: TypeAlias = nn.Linear | Conv1D
+
+_TYPICAL_ROWS = 512
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return output
+
+
+def _packed(weight: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _TYPICAL_ROWS)
+    return packed
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, packed: Tensor | None
+    ) -> Tensor:
+        ctx.save_for_backward(inputs if weight.requires_grad else None, weight)
+        return _linear(inputs, weight if packed is None else packed, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = ctx.saved_tensors
+        wants_inputs, wants_weight, wants_bias, _ = ctx.needs_input_grad
+        rows = gradient.flatten(0, -2)
+        for_weight = None
+        if wants_weight:
+            inputs = inputs.flatten(0, -2)
+            # In the weight's own layout, or autograd would copy it.
+            for_weight = rows.T @ inputs if weight.is_contiguous() else (inputs.T @ rows).T
+        return (
+            _linear(gradient, weight.T, None) if wants_inputs else None,
+            for_weight,
+            rows.sum(0) if wants_bias else None,
+            None,
+        )
+
+
+class _Kernel:
+    """Stands in for one layer's `forward`."""
+
+    def __init__(self, layer: LinearLayer) -> None:
+        self._layer = layer
+        self.packed: Tensor | None = None
+
+    @property
+    def weight(self) -> Tensor:  # [outputs, inputs]
+        return self._layer.weight.T if isinstance(self._layer, Conv1D) else self._layer.weight
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        output: Tensor = _Differentiable.apply(inputs, self.weight, self._layer.bias, self.packed)
+        return output
+
+
+class CpuKernels:
+    def __init__(self, network: nn.Module, wanted: bool) -> None:
+        # Exact types: a subclass may compute something else.
+        layers: list[Any] = [m for m in network.modules() if type(m) in (nn.Linear, Conv1D)]
+        self._kernels: list[_Kernel] = []
+        if wanted and layers and _is_right_and_faster(layers[0].weight.dtype):
+            for layer in layers:
+                layer.forward = _Kernel(layer)
+                self._kernels.append(layer.forward)
+
+    @property
+    def name(self) -> str:
+        return "onednn" if self._kernels else "torch"
+
+    @contextmanager
+    def packed_weights(self) -> Iterator[None]:
+        """Use copies of the weights in oneDNN's layout. No weight may change within this block."""
+        unpacked = [kernel for kernel in self._kernels if kernel.packed is None]
+        if 2 * sum(k.weight.nbytes for k in unpacked) > psutil.virtual_memory().available:
+            unpacked = []
+        try:
+            for kernel in unpacked:
+                kernel.packed = _packed(kernel.weight)
+            yield
+        finally:
+            for kernel in unpacked:
+                kernel.packed = None
+
+
+def _is_right_and_faster(dtype: torch.dtype) -> bool:
+    generator = torch.Generator().manual_seed(0)
+    inputs, weight, bias = (
+        torch.randn(shape, generator=generator).to(dtype)
+        for shape in ((_TYPICAL_ROWS, 768), (1536, 768), (1536,))
+    )
+    expected = nn.functional.linear(inputs, weight, bias)
+    rounding = 256 * max(torch.finfo(dtype).eps, 1e-6)
+    try:
+        packed = _packed(weight)
+        right = all(
+            torch.allclose(_linear(inputs, layout, bias), expected, atol=rounding)
+            for layout in (packed, weight, weight.T.contiguous().T)
+        )
+    except (AttributeError, RuntimeError) as error:
+        log.debug("No oneDNN linear operator: %s", error)
+        return False
+    ours = timeit.repeat(lambda: _linear(inputs, packed, bias), number=1, repeat=7)
+    torchs = timeit.repeat(lambda: nn.functional.linear(inputs, weight, bias), number=1, repeat=7)
+    return right and min(ours) < min(torchs)

@@ -1,0 +1,1 @@
+def centre_output_head(network): pass

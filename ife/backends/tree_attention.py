@@ -1,0 +1,66 @@
+"""Attention over a packed prefix tree, plugged in through transformers' attention interface.
+
+A dense tree mask costs the square of the row's length. Here each small block of nodes attends only
+to itself and to the path above it, so one row can hold a whole batch.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, PreTrainedModel
+
+_NAME = "ife_tree"
+
+
+class TreeBlocks(NamedTuple):
+    keys: Tensor  # [blocks, keys] node indices
+    mask: Tensor  # [blocks, 1, block, keys], additive
+
+
+def _attend(
+    module: nn.Module,
+    query: Tensor,  # [1, heads, nodes, width]
+    key: Tensor,  # [1, key heads, nodes, width]
+    value: Tensor,
+    attention_mask: Tensor | None,
+    *,
+    tree_blocks: TreeBlocks,
+    scaling: float | None = None,
+    sliding_window: int | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    blocks, _, block, keys = tree_blocks.mask.shape
+    if sliding_window is not None and sliding_window <= keys - block:
+        raise NotImplementedError("the sliding window is shorter than the text")
+    _, heads, nodes, _ = query.shape
+    sharing = heads // key.shape[1]
+
+    def gathered(states: Tensor) -> Tensor:
+        by_node = states[0].transpose(0, 1).index_select(0, tree_blocks.keys.flatten())
+        by_block = by_node.unflatten(0, (blocks, keys)).transpose(1, 2)
+        return by_block if sharing == 1 else by_block.repeat_interleave(sharing, dim=1)
+
+    queries = query[0].unflatten(1, (blocks, block)).transpose(0, 1)
+    output = scaled_dot_product_attention(
+        queries, gathered(key), gathered(value), tree_blocks.mask, scale=scaling
+    )
+    return output.transpose(1, 2).reshape(1, nodes, heads, -1), None
+
+
+AttentionInterface.register(_NAME, _attend)
+
+
+@contextmanager
+def tree_attention(network: PreTrainedModel) -> Iterator[None]:
+    """Within this block the network takes `tree_blocks=` in place of an attention mask."""
+    usual = network.config._attn_implementation
+    network.set_attn_implementation(_NAME)
+    try:
+        if network.config._attn_implementation != _NAME:
+            raise NotImplementedError("its attention cannot be replaced")
+        yield
+    finally:
+        network.set_attn_implementation(usual)

@@ -1,0 +1,1 @@
+"""Makes or reads trials."""

@@ -1,0 +1,1 @@
+"""How a prime reaches the model."""

@@ -1,0 +1,64 @@
+"""run.json: how a job was made, and how it ended."""
+
+import json
+import platform
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ife.records import UserError
+
+FORMAT_VERSION = 1
+FILE_NAME = "run.json"
+
+_LIBRARIES = ("ife", "torch", "transformers", "tokenizers", "peft", "accelerate", "pandas", "scipy")
+
+
+class RunRecord:
+    def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
+        self._path = folder / FILE_NAME
+        self.content: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "status": "running",
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "config": dict(config),
+            "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+            "timings": {},
+        }
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.content["timings"][stage] = round(time.perf_counter() - start, 3)
+
+    def save(self, **news: Any) -> None:
+        self.content.update(news)
+        unfinished = self._path.with_suffix(".json.part")
+        unfinished.write_text(json.dumps(self.content, indent=2) + "\n")
+        unfinished.replace(self._path)
+
+
+@contextmanager
+def recording(folder: Path, config: Mapping[str, Any]) -> Iterator[RunRecord]:
+    if (folder / "trials.parquet").exists():
+        raise UserError(
+            f"{folder} holds an earlier run's results. Choose another folder, or remove that one."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    record = RunRecord(folder, config)
+    record.save()
+    try:
+        with record.timing("total"):
+            yield record
+    except BaseException as error:
+        is_explained = isinstance(error, UserError)
+        record.save(status="failed", error=str(error) if is_explained else repr(error))
+        raise
+    record.save(status="finished")

@@ -1,0 +1,23 @@
+"""Writes a job's tables."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+_STARTS_A_FORMULA = r"^([=+\-@\t\r])"
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """An apostrophe before text that looks like a formula keeps spreadsheets from running it."""
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    columns = [
+        pc.replace_substring_regex(column, _STARTS_A_FORMULA, r"'\1")
+        if column.type in (pa.string(), pa.large_string())
+        else column
+        for column in table.columns
+    ]
+    options = pyarrow.csv.WriteOptions(quoting_header="none")
+    pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), path, options)

@@ -1,0 +1,1 @@
+"""Figures, pages, terminal text and W&B."""

@@ -1,0 +1,1 @@
+"""The command `python -m ife.run`."""

@@ -1,0 +1,40 @@
+"""Starts Hydra. Nothing heavy is imported until a job begins, so `--help` is quick."""
+
+import os
+import sys
+from pathlib import Path
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from ife.run.mistakes import explain_config_error, show_error
+from ife.run.sweep import Outcome
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries conf/ inside the package; a checkout has it beside.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+@hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")
+def _job(config: DictConfig) -> Outcome | None:
+    from ife.run.launch import launch
+
+    return launch(config)
+
+
+def main() -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves the wording of its errors to us
+    try:
+        _job()
+    except (HydraException, OmegaConfBaseException, OSError) as error:
+        show_error(explain_config_error(error))
+        sys.exit(1)
+    except KeyboardInterrupt:
+        show_error("Interrupted.")
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""Runs one job under Hydra, and tells the user how it went."""
+
+import gc
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from hydra.conf import HydraConf
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from ife.pipeline.run_record import recording
+from ife.records import UserError
+from ife.run.mistakes import explain_config_error, show_error
+from ife.run.settings import build_groups, refuse_shadowed_choices
+from ife.run.sweep import Outcome
+
+log = logging.getLogger("ife")
+
+
+def launch(config: DictConfig) -> Outcome | None:
+    """In a sweep a failure ends this job alone, and the sweep's summary sets the exit status."""
+    hydra = HydraConfig.get()
+    try:
+        outcome = Outcome("finished", _run(config, hydra))
+    except (UserError, OSError) as error:
+        message = str(error) if isinstance(error, UserError) else explain_config_error(error)
+        outcome = Outcome("failed", message)
+        show_error(message)
+    except Exception as error:
+        outcome = Outcome("failed", repr(error))
+        log.exception("This job failed unexpectedly:")
+
+    if hydra.mode == RunMode.MULTIRUN:
+        gc.collect()  # frees this job's model before the next one loads
+        return outcome
+    if outcome.status != "finished":
+        sys.exit(1)
+    return None
+
+
+def _run(config: DictConfig, hydra: HydraConf) -> str:
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        raise UserError("A job runs in one process. Start it with python -m ife.run.")
+    folder = Path(hydra.runtime.output_dir)
+    unresolved: Any = OmegaConf.to_container(config)
+    with recording(folder, unresolved) as record:
+        refuse_shadowed_choices(hydra)
+        groups = build_groups(config)
+        record.save(config=OmegaConf.to_container(config, resolve=True))
+
+        from ife.pipeline.job import Job
+        from ife.report.text import summary
+
+        title = _title(config, hydra)
+        log.info("%s", title)
+        job = Job(title, groups["corpus"], groups["model"], groups["mode"], groups["wandb"])
+        results = job.run(folder, record)
+    log.info("\n%s\nReport: %s", summary(results), folder / "report.html")
+    return f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}"
+
+
+def _title(config: DictConfig, hydra: HydraConf) -> str:
+    mode, corpus = hydra.runtime.choices["mode"], hydra.runtime.choices["corpus"]
+    parts = (
+        Path(config.model.name).name,
+        f"{mode} ({config.mode['update']})" if "update" in config.mode else mode,
+        Path(str(config.corpus.path)).name if "path" in config.corpus else f"{corpus} corpus",
+    )
+    return ", ".join(parts)

@@ -1,0 +1,54 @@
+"""Turns a composed config into checked settings, before any model loads."""
+
+from pathlib import Path
+from typing import Any
+
+from hydra.conf import HydraConf
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import ValidationError
+
+from ife.records import UserError
+from ife.run.mistakes import explain_config_error, explain_invalid
+
+# Those that need no torch come first, so that their mistakes are named at once.
+_GROUPS = ("corpus", "wandb", "optimizer", "mode", "model")
+
+
+def build_groups(config: DictConfig) -> dict[str, Any]:
+    try:
+        values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise UserError(explain_config_error(error)) from error
+    if unknown := values.keys() - {*_GROUPS, "seed"}:
+        raise UserError(f"{min(unknown)} is not a setting. Remove it.")
+    if type(values["seed"]) is not int or not 0 <= values["seed"] < 2**63:
+        raise UserError(f"seed={values['seed']}: it should be a whole number, 0 or more.")
+    return {group: _build(group, values[group]) for group in _GROUPS}
+
+
+def refuse_shadowed_choices(hydra: HydraConf) -> None:
+    """Hydra silently prefers a built-in config to a user's of the same name."""
+    folders = [Path(s.path) for s in hydra.runtime.config_sources if s.provider == "command-line"]
+    built_in = next(Path(s.path) for s in hydra.runtime.config_sources if s.provider == "main")
+    for group, choice in hydra.runtime.choices.items():
+        name = f"{group}/{choice}.yaml"
+        for folder in folders:
+            if (folder / name).exists() and (built_in / name).exists() and folder != built_in:
+                raise UserError(f"{folder / name} has a built-in config's name. Rename it.")
+
+
+def _build(group: str, values: Any) -> Any:
+    if not isinstance(values, dict) or "_target_" not in values:
+        raise UserError(f"{group}={values} is not a choice of {group}. See --help for them.")
+    try:
+        return instantiate(values, _convert_="all")
+    except InstantiationException as error:
+        cause = error.__cause__
+        if isinstance(cause, ValidationError):
+            raise UserError(explain_invalid(group, cause)) from error
+        if isinstance(cause, UserError):
+            raise cause from None
+        raise UserError(explain_config_error(error)) from error
