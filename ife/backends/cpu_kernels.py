@@ -48,7 +48,10 @@ class _Differentiable(torch.autograd.Function):
         if wants_weight:
             inputs = inputs.flatten(0, -2)
             # In the weight's own layout, or autograd would copy it.
-            for_weight = rows.T @ inputs if weight.is_contiguous() else (inputs.T @ rows).T
+            if weight.is_contiguous():
+                for_weight = _linear(rows.T.contiguous(), inputs.T, None)
+            else:
+                for_weight = _linear(inputs.T.contiguous(), rows.T, None).T
         return (
             _linear(gradient, weight.T, None) if wants_inputs else None,
             for_weight,
@@ -86,6 +89,13 @@ class CpuKernels:
     @property
     def name(self) -> str:
         return "onednn" if self._kernels else "torch"
+
+    def linear(self, inputs: Tensor, weight: Tensor) -> Tensor:
+        """`torch.nn.functional.linear`, for a weight outside the model's own layers."""
+        if not self._kernels:
+            return nn.functional.linear(inputs, weight)
+        output: Tensor = _Differentiable.apply(inputs, weight, None, None)
+        return output
 
     @contextmanager
     def packed_weights(self) -> Iterator[None]:

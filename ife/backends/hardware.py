@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 from ife.records import UserError
 
 # Past these sizes, matrix products get no faster.
-_CPU_TREE_NODES, _GPU_TREE_NODES = 1024, 16_384
+_CPU_TREE_NODES, _GPU_TREE_NODES = 512, 16_384
 _CPU_TRAINING_TOKENS, _GPU_TRAINING_TOKENS = 256, 4096
 _CPU_WORKING_BYTES = 2 << 30
 _FLOAT_BYTES = 4

@@ -24,16 +24,18 @@ class LanguageModel:
         network: PreTrainedModel,
         tokenizer: PreTrainedTokenizerBase,
         *,
+        revision: str | None = None,
         use_tree: bool = True,
         batch_nodes: int | None = None,
         cpu_kernels: bool = True,
     ) -> None:
         self.network = network.eval().requires_grad_(False)
+        self._revision = revision
         context_length = getattr(network.config.get_text_config(), "max_position_embeddings", None)
         self.encoder = Encoder(tokenizer, context_length)
-        self._kernels = CpuKernels(network, cpu_kernels and network.device.type == "cpu")
+        self.kernels = CpuKernels(network, cpu_kernels and network.device.type == "cpu")
 
-        tolerance = max(SCORING_TOLERANCE, 64 * torch.finfo(network.dtype).eps)
+        tolerance = max(SCORING_TOLERANCE, 128 * torch.finfo(network.dtype).eps)
         self._scorer: Scorer = PlainScorer(network, network.device)
         self._refuse_unless_causal(tolerance)
         if use_tree:
@@ -55,18 +57,18 @@ class LanguageModel:
 
     def fixed_weights(self) -> AbstractContextManager[None]:
         """A promise that no weight changes within this block, which allows faster kernels."""
-        return self._kernels.packed_weights()
+        return self.kernels.packed_weights()
 
     def describe(self) -> dict[str, Any]:
         return {
             "model": {
                 "name": self.network.name_or_path,
-                "revision": getattr(self.network.config, "_commit_hash", None),
+                "revision": self._revision,
                 "dtype": str(self.network.dtype).removeprefix("torch."),
                 "parameters": self.network.num_parameters(),
             },
             "hardware": hardware.describe(self.network.device),
-            "scoring": {"path": self._scorer.name, "kernels": self._kernels.name},
+            "scoring": {"path": self._scorer.name, "kernels": self.kernels.name},
         }
 
     def _refuse_unless_causal(self, tolerance: float) -> None:

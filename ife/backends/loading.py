@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 import transformers
 from huggingface_hub import errors as hub
+from huggingface_hub import hf_hub_download
 from pydantic import BaseModel, Field
-from torch import nn
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
-from transformers.activations import NewGELUActivation
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from ife.backends import hardware
+from ife.backends.gelu import fuse_gelu
 from ife.backends.language_model import LanguageModel
 from ife.backends.precision import centre_output_head
 from ife.records import UserError
@@ -39,8 +40,9 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        options = {"revision": self.revision, "trust_remote_code": False}
         try:
+            commit = None if source.is_dir() else self._commit()
+            options: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
             config = AutoConfig.from_pretrained(name, **options)
             if config.is_encoder_decoder:
                 raise UserError(f"{name} is an encoder-decoder. Choose a causal language model.")
@@ -48,7 +50,7 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             network, loaded = AutoModelForCausalLM.from_pretrained(
                 name, dtype=dtype, device_map={"": device}, output_loading_info=True, **options
             )
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, hub.EntryNotFoundError, SafetensorError) as error:
             raise UserError(self._explain(error)) from error
         if loaded["missing_keys"]:
             raise UserError(
@@ -56,18 +58,28 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
                 "Choose a checkpoint of a causal language model."
             )
 
-        _fuse_gelu(network)
+        fuse_gelu(network)
         if network.dtype != torch.float32:
-            centre_output_head(network)
+            exact = network
+            if config.dtype in (None, torch.float32):  # loading has rounded these weights
+                exact = AutoModelForCausalLM.from_pretrained(name, dtype="auto", **options)
+            centre_output_head(
+                network.get_output_embeddings(), exact.get_output_embeddings().weight
+            )
         if device.type == "cpu" and self.cpu_kernels:
             hardware.reuse_freed_memory()
         return LanguageModel(
             network,
             tokenizer,
+            revision=commit,
             use_tree=self.scorer == "tree",
             batch_nodes=self.batch_nodes,
             cpu_kernels=self.cpu_kernels,
         )
+
+    def _commit(self) -> str:
+        """The commit that the revision names now. The hub's cache calls its folder after it."""
+        return Path(hf_hub_download(self.name, "config.json", revision=self.revision)).parent.name
 
     def _explain(self, error: BaseException) -> str:
         for cause in _causes(error):
@@ -92,10 +104,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__ or error.__context__
-
-
-def _fuse_gelu(network: PreTrainedModel) -> None:
-    """GPT-2's GELU is spelt out in eight operations. torch has the same function as one."""
-    for name, module in list(network.named_modules()):
-        if isinstance(module, NewGELUActivation):
-            network.set_submodule(name, nn.GELU(approximate="tanh"))

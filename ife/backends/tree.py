@@ -55,7 +55,9 @@ class TreeScorer:
             input_ids=self._send(tree.tokens)[None],
             position_ids=self._send(tree.depths)[None],
             tree_blocks=TreeBlocks(self._send(tree.block_keys), mask.masked_fill_(hidden, -np.inf)),
-            logits_to_keep=self._send(tree.scored_nodes),  # the model's own head, where it is needed
+            logits_to_keep=self._send(
+                tree.scored_nodes
+            ),  # the model's own head, where it is needed
             use_cache=False,
         ).logits[0]
         rows = self._send(tree.answer_rows)

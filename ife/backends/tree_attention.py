@@ -36,18 +36,20 @@ def _attend(
     if sliding_window is not None and sliding_window <= keys - block:
         raise NotImplementedError("the sliding window is shorter than the text")
     _, heads, nodes, _ = query.shape
-    sharing = heads // key.shape[1]
+    key_heads = key.shape[1]
+    sharing = heads // key_heads
 
-    def gathered(states: Tensor) -> Tensor:
+    def gathered(states: Tensor) -> Tensor:  # -> [blocks, key heads, keys, width]
         by_node = states[0].transpose(0, 1).index_select(0, tree_blocks.keys.flatten())
-        by_block = by_node.unflatten(0, (blocks, keys)).transpose(1, 2)
-        return by_block if sharing == 1 else by_block.repeat_interleave(sharing, dim=1)
+        return by_node.unflatten(0, (blocks, keys)).transpose(1, 2)
 
-    queries = query[0].unflatten(1, (blocks, block)).transpose(0, 1)
+    # Query heads that share a key head attend as further rows of one block.
+    queries = query.reshape(key_heads, sharing, blocks, block, -1).movedim(2, 0).flatten(2, 3)
+    mask = tree_blocks.mask if sharing == 1 else tree_blocks.mask.repeat(1, 1, sharing, 1)
     output = scaled_dot_product_attention(
-        queries, gathered(key), gathered(value), tree_blocks.mask, scale=scaling
+        queries, gathered(key), gathered(value), mask, scale=scaling
     )
-    return output.transpose(1, 2).reshape(1, nodes, heads, -1), None
+    return output.unflatten(2, (sharing, block)).movedim(3, 1).reshape(1, nodes, heads, -1), None
 
 
 AttentionInterface.register(_NAME, _attend)

@@ -10,7 +10,8 @@ from ife.records import Twins, UserError
 
 
 class Verb(BaseModel, extra="forbid"):
-    words: dict[str, str]
+    form: str
+    words: dict[str, str] = {}
     slots: dict[str, list[str]] = {}
 
 
@@ -36,17 +37,19 @@ class Alternation(BaseModel, extra="forbid"):
 
     def twins(self, verb: str, determiner: str, heads: Mapping[str, str]) -> Twins:
         """Both sentences for a verb, given the noun or pronoun at the head of each phrase."""
-        fixed = self.verbs[verb].words
+        form, fixed = self.verbs[verb].form, self.verbs[verb].words
         forms = self.determiners[determiner]
         phrases = {
             slot: head if head in self.pronouns else f"{forms[head[0] in 'aeiou']} {head}"
             for slot, head in heads.items()
         }
-        first, second = (frame.format(**fixed, **phrases) for frame in self.frames.values())
+        first, second = (
+            frame.format(verb=form, **fixed, **phrases) for frame in self.frames.values()
+        )
         return Twins(
             group=verb,
             sentences=(_capitalized(first), _capitalized(second)),
-            words={"determiner": determiner, **fixed, **heads},
+            words={"determiner": determiner, **heads, **fixed},
         )
 
 

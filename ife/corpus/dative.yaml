@@ -18,30 +18,30 @@ determiners:
   a: [a, an]
   the: [the, the]
 
-# `words` fill the frame as they stand; `slots` narrow the classes above for one verb.
+# `form` and `words` fill the frame as they stand; `slots` narrow the classes above for one verb.
 verbs:
-  bring: {words: {verb: brought, preposition: to}}
-  buy: {words: {verb: bought, preposition: for}}
-  catch: {words: {verb: caught, preposition: for}, slots: {theme: [object]}}
-  deliver: {words: {verb: delivered, preposition: for}}
-  design: {words: {verb: designed, preposition: for}, slots: {theme: [object]}}
-  draw: {words: {verb: drew, preposition: for}, slots: {theme: [object]}}
-  feed: {words: {verb: fed, preposition: to}, slots: {theme: [food]}}
-  find: {words: {verb: found, preposition: for}}
-  get: {words: {verb: got, preposition: for}}
-  give: {words: {verb: gave, preposition: to}}
-  keep: {words: {verb: kept, preposition: for}}
-  leave: {words: {verb: left, preposition: for}}
-  make: {words: {verb: made, preposition: for}, slots: {theme: [object]}}
-  promise: {words: {verb: promised, preposition: to}}
-  purchase: {words: {verb: purchased, preposition: for}}
-  save: {words: {verb: saved, preposition: for}}
-  sell: {words: {verb: sold, preposition: to}}
-  send: {words: {verb: sent, preposition: to}}
-  show: {words: {verb: showed, preposition: to}}
-  supply: {words: {verb: supplied, preposition: to}}
-  take: {words: {verb: took, preposition: to}, slots: {theme: [object]}}
-  throw: {words: {verb: threw, preposition: to}}
+  bring: {form: brought, words: {preposition: to}}
+  buy: {form: bought, words: {preposition: for}}
+  catch: {form: caught, words: {preposition: for}, slots: {theme: [object]}}
+  deliver: {form: delivered, words: {preposition: for}}
+  design: {form: designed, words: {preposition: for}, slots: {theme: [object]}}
+  draw: {form: drew, words: {preposition: for}, slots: {theme: [object]}}
+  feed: {form: fed, words: {preposition: to}, slots: {theme: [food]}}
+  find: {form: found, words: {preposition: for}}
+  get: {form: got, words: {preposition: for}}
+  give: {form: gave, words: {preposition: to}}
+  keep: {form: kept, words: {preposition: for}}
+  leave: {form: left, words: {preposition: for}}
+  make: {form: made, words: {preposition: for}, slots: {theme: [object]}}
+  promise: {form: promised, words: {preposition: to}}
+  purchase: {form: purchased, words: {preposition: for}}
+  save: {form: saved, words: {preposition: for}}
+  sell: {form: sold, words: {preposition: to}}
+  send: {form: sent, words: {preposition: to}}
+  show: {form: showed, words: {preposition: to}}
+  supply: {form: supplied, words: {preposition: to}}
+  take: {form: took, words: {preposition: to}, slots: {theme: [object]}}
+  throw: {form: threw, words: {preposition: to}}
 
 pronouns: [me, you, us, him, them, her, it]
 

@@ -14,6 +14,7 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 
 from ife.backends import hardware
+from ife.backends.cpu_kernels import CpuKernels
 from ife.backends.language_model import LanguageModel
 from ife.modes.update import Update
 
@@ -21,8 +22,9 @@ _ADAPTER = "default"
 
 
 class _StackedFactor(nn.Module):
-    def __init__(self, initial: Tensor) -> None:
+    def __init__(self, initial: Tensor, kernels: CpuKernels) -> None:
         super().__init__()
+        self._kernels = kernels
         self.initial = initial.detach()  # [outputs, inputs]
         self.stack = self.weight = self.initial[None]  # all primes' factors, and those in use
 
@@ -31,6 +33,8 @@ class _StackedFactor(nn.Module):
         return self.stack
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if len(self.weight) == 1:
+            return self._kernels.linear(inputs, self.weight[0])
         by_prime = inputs.reshape(len(self.weight), -1, inputs.shape[-1])
         return torch.bmm(by_prime, self.weight.mT).reshape(*inputs.shape[:-1], -1)
 
@@ -42,7 +46,8 @@ class _LoraUpdate:
         for layer in list(model.network.modules()):
             if isinstance(layer, LoraLayer):
                 for factors in (layer.lora_A, layer.lora_B):
-                    factors[_ADAPTER] = factor = _StackedFactor(factors[_ADAPTER].weight)
+                    factor = _StackedFactor(factors[_ADAPTER].weight, model.kernels)
+                    factors[_ADAPTER] = factor
                     self._factors.append(factor)
 
     def capacity(self, length: int) -> int:

@@ -19,7 +19,9 @@ def showing_progress(tracker: Tracker) -> Iterator[Callable[[int, int], None]]:
             if bar is None:
                 seconds = 0.5 if sys.stderr.isatty() else 30  # a log file keeps every redraw
                 # Scores arrive in bursts, so only the average rate predicts the time left.
-                bar = tqdm(total=total, unit=" trials", smoothing=0, mininterval=seconds, miniters=1)
+                bar = tqdm(
+                    total=total, unit=" trials", smoothing=0, mininterval=seconds, miniters=1
+                )
                 stack.enter_context(bar)
             bar.update(done - bar.n)
             tracker.progress(done, total)

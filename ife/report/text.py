@@ -29,4 +29,6 @@ def readable_fits(results: Results) -> pd.DataFrame:
 def summary(results: Results) -> str:
     table = [readable_fits(results).to_string(index=False), ""] if results.lines else []
     words = (results.priming_words, results.verdict.words)
-    return "\n".join([*table, *(textwrap.fill(text, 100, break_on_hyphens=False) for text in words)])
+    return "\n".join(
+        [*table, *(textwrap.fill(text, 100, break_on_hyphens=False) for text in words)]
+    )

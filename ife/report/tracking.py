@@ -96,7 +96,9 @@ class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
             if wanted == "online" and wandb.login(prompt=False, verify=False):
                 mode = "online"
         if self.mode == "online" and mode != "online":
-            raise UserError("wandb.mode=online needs an account. Run `wandb login`, or use offline.")
+            raise UserError(
+                "wandb.mode=online needs an account. Run `wandb login`, or use offline."
+            )
 
         with _never_fatal():
             run = wandb.init(

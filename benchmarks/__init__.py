@@ -1,0 +1,1 @@
+"""Times ife beside the other ways of getting the same scores."""
