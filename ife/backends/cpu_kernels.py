@@ -21,6 +21,12 @@ LinearLayer: TypeAlias = nn.Linear | Conv1D
 _TYPICAL_ROWS = 512
 
 
+def linear_layers(network: nn.Module) -> dict[str, LinearLayer]:
+    """By name. A subclass is left out, since it may compute something else."""
+    modules: dict[str, Any] = dict(network.named_modules())
+    return {name: m for name, m in modules.items() if type(m) in (nn.Linear, Conv1D)}
+
+
 def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
     return output
@@ -78,8 +84,7 @@ class _Kernel:
 
 class CpuKernels:
     def __init__(self, network: nn.Module, wanted: bool) -> None:
-        # Exact types: a subclass may compute something else.
-        layers: list[Any] = [m for m in network.modules() if type(m) in (nn.Linear, Conv1D)]
+        layers: list[Any] = list(linear_layers(network).values())
         self._kernels: list[_Kernel] = []
         if wanted and layers and _is_right_and_faster(layers[0].weight.dtype):
             for layer in layers:

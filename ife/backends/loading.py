@@ -1,6 +1,7 @@
 """A model's settings, and loading it from the Hugging Face hub or a folder."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -47,9 +48,8 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             if config.is_encoder_decoder:
                 raise UserError(f"{name} is an encoder-decoder. Choose a causal language model.")
             tokenizer = AutoTokenizer.from_pretrained(name, **options)
-            network, loaded = AutoModelForCausalLM.from_pretrained(
-                name, dtype=dtype, device_map={"": device}, output_loading_info=True, **options
-            )
+            read: Any = partial(AutoModelForCausalLM.from_pretrained, name, **options)
+            network, loaded = read(dtype=dtype, device_map={"": device}, output_loading_info=True)
         except (OSError, ValueError, hub.EntryNotFoundError, SafetensorError) as error:
             raise UserError(self._explain(error)) from error
         if loaded["missing_keys"]:
@@ -62,7 +62,7 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         if network.dtype != torch.float32:
             exact = network
             if config.dtype in (None, torch.float32):  # loading has rounded these weights
-                exact = AutoModelForCausalLM.from_pretrained(name, dtype="auto", **options)
+                exact = read(dtype="auto")
             centre_output_head(
                 network.get_output_embeddings(), exact.get_output_embeddings().weight
             )

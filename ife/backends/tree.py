@@ -16,9 +16,6 @@ from ife.backends.packing import PackedTree, pack
 from ife.backends.scorer import Collect, Launch, TokenLogps
 from ife.backends.tree_attention import TreeBlocks, tree_attention
 
-_CPU_SOFTMAX_ROWS = 16  # their float32 log-probs stay in the cache
-_GPU_SOFTMAX_ROWS = 2048
-
 
 class TreeScorer:
     name = "tree"
@@ -60,23 +57,13 @@ class TreeScorer:
             ),  # the model's own head, where it is needed
             use_cache=False,
         ).logits[0]
-        rows = self._send(tree.answer_rows)
-        chosen = logits[rows, self._send(tree.answer_tokens)].float()
-        return chosen - _log_normalizers(logits)[rows]
+        logits = logits.float()
+        # In place on a CPU, where fresh memory costs more than the arithmetic.
+        logps = torch.log_softmax(logits, -1, out=logits if logits.is_cpu else None)
+        return logps[self._send(tree.answer_rows), self._send(tree.answer_tokens)]
 
     def _send(self, array: NDArray[Any]) -> Tensor:
         tensor = torch.from_numpy(array)
         if self._device.type == "cuda":
             return tensor.pin_memory().to(self._device, non_blocking=True)
         return tensor.to(self._device)
-
-
-def _log_normalizers(logits: Tensor) -> Tensor:
-    """logsumexp of each row in float32, read off the fused log-softmax, which is much faster."""
-    rows = _CPU_SOFTMAX_ROWS if logits.is_cpu else _GPU_SOFTMAX_ROWS
-    return torch.cat(
-        [
-            chunk.amax(-1).float() - chunk.log_softmax(-1, dtype=torch.float32).amax(-1)
-            for chunk in logits.split(rows)
-        ]
-    )

@@ -30,7 +30,7 @@ def _attend(
     tree_blocks: TreeBlocks,
     scaling: float | None = None,
     sliding_window: int | None = None,
-    **_: Any,
+    **unused: Any,
 ) -> tuple[Tensor, None]:
     blocks, _, block, keys = tree_blocks.mask.shape
     if sliding_window is not None and sliding_window <= keys - block:
@@ -41,7 +41,7 @@ def _attend(
 
     def gathered(states: Tensor) -> Tensor:  # -> [blocks, key heads, keys, width]
         by_node = states[0].transpose(0, 1).index_select(0, tree_blocks.keys.flatten())
-        return by_node.unflatten(0, (blocks, keys)).transpose(1, 2)
+        return by_node.view(blocks, keys, key_heads, -1).transpose(1, 2)
 
     # Query heads that share a key head attend as further rows of one block.
     queries = query.reshape(key_heads, sharing, blocks, block, -1).movedim(2, 0).flatten(2, 3)

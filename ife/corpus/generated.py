@@ -30,7 +30,7 @@ class GeneratedCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
         sampler = SentenceSampler(alternation, self.pronoun_slot, self._rng("halves"))
         targets = self._targets(alternation, sampler)
         first, second = alternation.determiners
-        items = []
+        items: list[Item] = []
         for verb in alternation.verbs:
             for determiner, opposite in ((first, second), (second, first)):
                 met = [target for target in targets[opposite] if target.group != verb]

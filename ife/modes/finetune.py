@@ -1,7 +1,7 @@
 """Train on the prime alone, score its targets with no context, and restore the weights."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from ife.backends.language_model import LanguageModel
 from ife.backends.plain import next_token_logps
 from ife.modes.full import full_update
 from ife.modes.lora import lora_update
+from ife.modes.mode import Deliver
 from ife.modes.optimizer import Optimizer
 from ife.modes.penalty import DEFAULT_FILLER, FillerPenalty, read_paragraphs
 from ife.modes.update import Update
@@ -28,16 +29,14 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
     update: Literal["lora", "full"] = "lora"
     steps: int = Field(default=10, ge=0)
     lora_rank: int = Field(default=8, ge=1)
-    lora_alpha: float = Field(default=16, gt=0)
+    lora_alpha: int = Field(default=16, ge=1)
     penalty: Literal["none", "linear", "squared"] = "none"
     penalty_weight: float = Field(default=0.8, ge=0)
     filler: Path | None = Field(default=None, strict=False)
     primes_per_pass: int | None = Field(default=None, ge=1)
     seed: int = 0
 
-    def run(
-        self, model: LanguageModel, units: Sequence[Unit], deliver: Callable[[UnitScores], None]
-    ) -> None:
+    def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
         with self._changing_weights(model) as update:
             penalty = self._filler_penalty(model)
             for batch, tokens in self._passes(model, units, update):
@@ -48,7 +47,7 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
                     logps = tuple(float(values.sum()) for values in scores)
                     prime_logp = -before[index] * (tokens.shape[1] - 1)
                     losses = {"prime_loss_before": before[index], "prime_loss_after": after[index]}
-                    deliver(UnitScores(unit, logps, prime_logp, losses))
+                    deliver([UnitScores(unit, logps, prime_logp, losses)])
 
     def _train(
         self,

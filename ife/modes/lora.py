@@ -1,22 +1,23 @@
 """LoRA through peft, with one adapter for each row of a batch.
 
-peft chooses the layers, initialises the adapter and applies it. Its two factors are swapped for
+peft places the adapter, initialises it and applies it. Its two factors are swapped for
 stacks of factors, so that one pass through the frozen model trains many primes, each on its own.
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
-from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 
 from ife.backends import hardware
-from ife.backends.cpu_kernels import CpuKernels
+from ife.backends.cpu_kernels import CpuKernels, linear_layers
 from ife.backends.language_model import LanguageModel
 from ife.modes.update import Update
+from ife.records import UserError
 
 _ADAPTER = "default"
 
@@ -40,17 +41,20 @@ class _StackedFactor(nn.Module):
 
 
 class _LoraUpdate:
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: LanguageModel, layer_names: Sequence[str]) -> None:
         self._network = model.network
+        # An expert sees only the tokens routed to it, so it cannot tell the rows apart.
+        self._can_stack = not any("expert" in name for name in layer_names)
         self._factors: list[_StackedFactor] = []
-        for layer in list(model.network.modules()):
-            if isinstance(layer, LoraLayer):
-                for factors in (layer.lora_A, layer.lora_B):
-                    factor = _StackedFactor(factors[_ADAPTER].weight, model.kernels)
-                    factors[_ADAPTER] = factor
-                    self._factors.append(factor)
+        for name in layer_names:
+            layer: Any = model.network.get_submodule(name)
+            for factors in (layer.lora_A, layer.lora_B):
+                factors[_ADAPTER] = _StackedFactor(factors[_ADAPTER].weight, model.kernels)
+                self._factors.append(factors[_ADAPTER])
 
     def capacity(self, length: int) -> int:
+        if not self._can_stack:
+            return 1
         weights = sum(factor.initial.numel() for factor in self._factors)
         return hardware.rows_per_training_pass(self._network, length, weights)
 
@@ -65,15 +69,24 @@ class _LoraUpdate:
 
 
 @contextmanager
-def lora_update(model: LanguageModel, rank: int, alpha: float, seed: int) -> Iterator[Update]:
-    config = LoraConfig(r=rank, lora_alpha=alpha, target_modules="all-linear", lora_dropout=0.0)
+def lora_update(model: LanguageModel, rank: int, alpha: int, seed: int) -> Iterator[Update]:
+    head = model.network.get_output_embeddings()
+    # peft's "all-linear", less the bare expert matrices that it adds in a mixture of experts.
+    names = [name for name, layer in linear_layers(model.network).items() if layer is not head]
+    config = LoraConfig(r=rank, lora_alpha=alpha, target_modules=list(names), lora_dropout=0.0)
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # peft corrects it for each layer
         torch.default_generator.manual_seed(seed)  # adapters are initialised on the CPU
-        adapted = get_peft_model(model.network, config, _ADAPTER)
+        try:
+            adapted = get_peft_model(model.network, config, _ADAPTER)
+        except ValueError as error:
+            reason = str(error).partition("\n")[0].rstrip(".")
+            raise UserError(
+                f"peft cannot adapt this model: {reason}. Use mode.update=full."
+            ) from error
     try:
         adapted.eval()
         with model.fixed_weights():
-            yield _LoraUpdate(model)
+            yield _LoraUpdate(model, names)
     finally:
         adapted.unload()

@@ -1,10 +1,12 @@
 """What every mode provides."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from ife.backends.language_model import LanguageModel
 from ife.records import Unit, UnitScores
+
+Deliver: TypeAlias = Callable[[Sequence[UnitScores]], None]
 
 
 class Mode(Protocol):
@@ -15,8 +17,6 @@ class Mode(Protocol):
         """The mode's name and settings as they take effect, for run.json."""
         ...
 
-    def run(
-        self, model: LanguageModel, units: Sequence[Unit], deliver: Callable[[UnitScores], None]
-    ) -> None:
+    def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
         """Deliver each unit's scores once, in any order, and leave the model as it was."""
         ...

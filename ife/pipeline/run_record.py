@@ -1,6 +1,7 @@
 """run.json: how a job was made, and how it ended."""
 
 import json
+import logging
 import platform
 import time
 from collections.abc import Iterator, Mapping
@@ -8,19 +9,30 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from ife.records import UserError
 
-FORMAT_VERSION = 1
-FILE_NAME = "run.json"
+log = logging.getLogger(__name__)
 
+FORMAT_VERSION = 1
+
+_RESULTS = (
+    "trials.parquet",
+    "trials.csv",
+    "groups.csv",
+    "fits.csv",
+    "figures",
+    "report.html",
+    "run.json",
+)
 _LIBRARIES = ("ife", "torch", "transformers", "tokenizers", "peft", "accelerate", "pandas", "scipy")
 
 
 class RunRecord:
     def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
-        self._path = folder / FILE_NAME
+        self._path = folder / "run.json"
         self.content: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "status": "running",
@@ -47,11 +59,8 @@ class RunRecord:
 
 @contextmanager
 def recording(folder: Path, config: Mapping[str, Any]) -> Iterator[RunRecord]:
-    if (folder / "trials.parquet").exists():
-        raise UserError(
-            f"{folder} holds an earlier run's results. Choose another folder, or remove that one."
-        )
     folder.mkdir(parents=True, exist_ok=True)
+    _set_aside_earlier_results(folder)
     record = RunRecord(folder, config)
     record.save()
     try:
@@ -62,3 +71,14 @@ def recording(folder: Path, config: Mapping[str, Any]) -> Iterator[RunRecord]:
         record.save(status="failed", error=str(error) if is_explained else repr(error))
         raise
     record.save(status="finished")
+
+
+def _set_aside_earlier_results(folder: Path) -> None:
+    """In a folder that is used twice, nothing is lost and no two runs' files mix."""
+    if not (folder / "trials.parquet").exists():
+        return
+    aside = Path(mkdtemp(prefix="earlier-", dir=folder))
+    for path in (folder / name for name in _RESULTS):
+        if path.exists():
+            path.rename(aside / path.name)
+    log.info("The results that were in this folder are now in %s", aside)

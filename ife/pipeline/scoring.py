@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from ife.backends.language_model import LanguageModel
@@ -37,11 +37,13 @@ def score_corpus(
     done, total = 0, sum(len(unit.targets) for unit in units)
     on_progress(done, total)
 
-    def deliver(scores: UnitScores) -> None:
+    def deliver(finished: Sequence[UnitScores]) -> None:
         nonlocal done
-        _require_finite([scores.prime_logp, *scores.target_logps], f"after {scores.unit.prime!r}")
-        by_prime[scores.unit.prime] = scores
-        done += len(scores.unit.targets)
+        for scores in finished:
+            prime = scores.unit.prime
+            _require_finite([scores.prime_logp, *scores.target_logps], f"after {prime!r}")
+            by_prime[prime] = scores
+            done += len(scores.target_logps)
         on_progress(done, total)
 
     mode.run(model, units, deliver)

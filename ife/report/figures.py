@@ -13,8 +13,6 @@ from scipy.optimize import isotonic_regression
 from ife.analysis.fitting import band_half_width, stars
 from ife.analysis.results import Results, value_column
 
-FIGURE_NAMES = ("prime_bias", "verb_bias")
-
 _COLOURS, _MARKERS = ("#0072B2", "#D55E00"), ("o", "s")  # safe for colour-blind readers
 _MOST_LABELLED_POINTS = 36
 _MOST_LABELLED_BARS = 250

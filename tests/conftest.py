@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from ife.backends.loading import LocalModel
+from tests.tiny_models import save_tiny_model
+
+GPT2 = "openai-community/gpt2"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The authors' results, which are not part of this repository."""
+    folder = Path(os.environ.get("IFE_REFERENCE", ROOT.parent / "shared" / "reference"))
+    if not folder.is_dir():
+        pytest.skip("the authors' results are not at hand")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return LocalModel(name=GPT2, device="cpu").load()
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a small random model of an architecture."""
+    root = tmp_path_factory.mktemp("models")
+
+    def folder(architecture="llama"):
+        if not (root / architecture).exists():
+            save_tiny_model(architecture, root / architecture)
+        return str(root / architecture)
+
+    return folder

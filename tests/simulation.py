@@ -1,0 +1,42 @@
+"""Tables of trials with known answers, in the paper's design."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+
+BIASES = np.linspace(0.2, 0.8, 22)
+
+
+def simulate(shift, targets_per_verb=3, biases=BIASES):
+    """`shift(prime_bias, structure)` is added to each target's PD share. It gets arrays."""
+    verbs = range(len(biases))
+    design = [(p, t, n) for p in verbs for t in verbs if p != t for n in range(targets_per_verb)]
+    prime_verb, target_verb, number = np.array(design).T
+    parts = []
+    for prime_structure in ("PD", "DO"):
+        share = biases[target_verb] + shift(biases[prime_verb], prime_structure)
+        for target_structure in ("PD", "DO"):
+            is_pd = target_structure == "PD"
+            part = {
+                "item": np.arange(len(design)),
+                "prime_group": [f"v{verb:02}" for verb in prime_verb],
+                "prime_structure": prime_structure,
+                "prime": [f"prime {verb} {prime_structure}" for verb in prime_verb],
+                "target_group": [f"v{verb:02}" for verb in target_verb],
+                "target_structure": target_structure,
+                "target": [f"{t} {n} {target_structure}" for _, t, n in design],
+                "logp": -30 - number + is_pd * logit(share),
+                "logp_unprimed": -35 + is_pd * logit(biases[target_verb]),
+                "prime_logp": -40 + (prime_structure == "PD") * logit(biases[prime_verb]),
+            }
+            parts.append(pd.DataFrame(part))
+    return pd.concat(parts, ignore_index=True)
+
+
+def priming(size=0.1, pd_slope=0.0, do_slope=0.0):
+    def shift(bias, structure):
+        if structure == "PD":
+            return size / 2 + pd_slope * (bias - 0.5)
+        return -size / 2 + do_slope * (bias - 0.5)
+
+    return shift

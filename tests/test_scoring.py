@@ -1,0 +1,182 @@
+"""Scores against the authors' values, a slow reference, and each other."""
+
+from random import Random
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from ife.backends.encoding import Encoded
+from ife.backends.loading import LocalModel
+from ife.backends.packing import pack
+from ife.backends.plain import PlainScorer
+from ife.backends.scorer import score_now
+from ife.backends.tree import TreeScorer
+from ife.corpus.file import FileCorpus
+from ife.corpus.generated import GeneratedCorpus
+from ife.modes.concat import Concat
+from ife.pipeline.scoring import score_corpus
+from ife.pipeline.trials import trial_table
+from ife.records import Corpus, Request, UserError
+from tests.conftest import GPT2, SMOLLM2
+from tests.slow_reference import SlowModel
+from tests.tiny_models import CONTEXT_LENGTH, llama_tokenizer
+
+ITEMS = GeneratedCorpus(targets_per_verb=2, primes_per_verb=2).build().items[::150]
+REQUESTS = [
+    Request(target, prime)
+    for item in ITEMS
+    for prime in ("", item.prime.sentences[0])
+    for target in item.target.sentences
+]
+DEVICES = ["cpu"] + ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.mps.is_available()
+
+
+def sums(model, requests):
+    with model.fixed_weights():
+        return [logps.sum() for logps in model.score(requests)]
+
+
+def slow_sums(name, requests):
+    slow = SlowModel(name)
+    return [slow.logp(request.text, request.context) for request in requests]
+
+
+def concat_trials(corpus, model):
+    return trial_table(corpus, score_corpus(corpus, model, Concat(), lambda *_: None))
+
+
+def test_gpt2_gives_the_authors_values(gpt2, reference):
+    path = reference / "trials_gpt2.csv"
+    expected = pd.read_csv(path)
+    trials = concat_trials(FileCorpus(path=path).build(), gpt2)
+    assert len(trials) == 80
+    for row in trials.itertuples():
+        column = f"logp_{row.target_structure}_after_{row.prime_structure}".lower()
+        assert row.logp == pytest.approx(expected[column][row.item - 1], abs=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", [GPT2, SMOLLM2])
+def test_every_score_of_a_trial_equals_the_slow_reference(name, device):
+    model, slow = LocalModel(name=name, device=device, dtype="float32").load(), SlowModel(name)
+    trials = concat_trials(Corpus(("PD", "DO"), ITEMS[:3]), model)
+    assert model.describe()["scoring"]["path"] == "tree"
+    assert len(model.describe()["model"]["revision"]) == 40
+    for row in trials.itertuples():
+        assert row.logp == pytest.approx(slow.logp(row.target, row.prime), abs=1e-3)
+        assert row.logp_unprimed == pytest.approx(slow.logp(row.target), abs=1e-3)
+        assert row.prime_logp == pytest.approx(slow.logp(row.prime), abs=1e-3)
+
+
+@pytest.mark.parametrize("batch_nodes", [1, 40, 512])
+def test_on_gpt2_the_tree_equals_the_plain_scorer_on_awkward_sets(gpt2, batch_nodes):
+    rng = Random(batch_nodes)
+    words = ["The", "dog", "gave", "it", "a", "bone.", "naïve", "猫"]
+    texts = [" ".join(rng.choices(words, k=rng.randint(1, 7))) for _ in range(8)]
+    texts += [texts[0], texts[1] + " again", "A"]
+    requests = [Request(text, rng.choice(["", *texts[:2]])) for text in texts * 2]
+    rng.shuffle(requests)
+    sequences = gpt2.encoder.encode(requests)
+    tree = score_now(TreeScorer(gpt2.network, batch_nodes), sequences)
+    plain = score_now(PlainScorer(gpt2.network, gpt2.network.device), sequences)
+    assert [logps.sum() for logps in tree] == pytest.approx([p.sum() for p in plain], abs=1e-3)
+
+
+def random_sequences(rng):
+    """Few kinds of token make for many shared prefixes."""
+    longest = rng.choice([3, 12, 40, CONTEXT_LENGTH])
+    rows = [rng.choices([1, 5, 6], k=rng.randint(2, longest)) for _ in range(rng.randint(1, 25))]
+    rows += [row[: rng.randint(2, len(row))] for row in rows[:5]] + rows[:3]
+    rng.shuffle(rows)
+    return [Encoded(row, rng.randint(1, len(row) - 1)) for row in rows]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_the_tree_equals_the_plain_scorer_token_by_token(tiny, architecture, device):
+    network = LocalModel(name=tiny(architecture), device=device).load().network
+    for seed in range(30):
+        rng = Random(seed)
+        sequences = random_sequences(rng)
+        tree = score_now(TreeScorer(network, rng.choice([1, 17, 64, 4096])), sequences)
+        plain = score_now(PlainScorer(network, network.device), sequences)
+        for found, expected in zip(tree, plain, strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=f"seed {seed}")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_each_prefix_is_one_node_and_trees_keep_to_their_size(seed):
+    sequences = random_sequences(Random(seed))
+    prefixes = {tuple(s.tokens[:end]) for s in sequences for end in range(1, len(s.tokens))}
+    (tree,) = pack(sequences, 10**6)
+    assert 0 <= len(tree.tokens) - len(prefixes) < tree.block_mask.shape[1]
+    assert all(len(tree.tokens) <= 256 for tree in pack(sequences, 256))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "path"),
+    [(a, "tree") for a in ("llama", "gpt_neox", "opt", "qwen3", "gemma2", "granite", "mixtral")]
+    + [(a, "plain") for a in ("mistral", "bloom", "lfm2", "mamba")],
+)
+def test_an_architecture_scores_right_on_the_tree_or_falls_back(tiny, architecture, path):
+    model = LocalModel(name=tiny(architecture)).load()
+    sums(model, [Request("A")])  # text this short would pass on any architecture's tree
+    assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(architecture), REQUESTS), abs=1e-3)
+    assert model.describe()["scoring"]["path"] == path
+
+
+def test_a_llama_tokenizer_gets_one_start_token_and_splits_at_the_join(tiny):
+    tokenizer = llama_tokenizer()
+    assert tokenizer.convert_ids_to_tokens(tokenizer.encode("The"))[:2] == ["<s>", "▁The"]
+    encoder = LocalModel(name=tiny()).load().encoder
+    for target in ("The pilot sent it.", "Žofie 猫.", "The </s> stays text."):
+        primed, alone = encoder.encode([Request(target, "A chef left."), Request(target)])
+        assert primed.tokens[0] == alone.tokens[0] == tokenizer.bos_token_id
+        assert not set(primed.tokens[1:]) & set(tokenizer.all_special_ids)
+        assert primed.tokens[primed.first_scored :] == alone.tokens[1:]
+        assert tokenizer.decode(primed.tokens[1 : primed.first_scored]) == "A chef left."
+
+
+def test_text_longer_than_the_context_is_refused(tiny):
+    with pytest.raises(UserError, match=f"reads at most {CONTEXT_LENGTH}"):
+        LocalModel(name=tiny()).load().score([Request("The map.", "The pilot. " * 100)])
+
+
+def test_bfloat16_stays_close_on_gpt2(gpt2):
+    model = LocalModel(name=GPT2, dtype="bfloat16", device="cpu").load()
+    errors = np.subtract(sums(model, REQUESTS), sums(gpt2, REQUESTS))
+    assert model.describe()["scoring"]["path"] == "tree"
+    assert 0 < np.abs(errors).mean() < 0.15  # 0.4 with the head left as it is
+
+
+def test_centring_the_head_respects_a_soft_cap(tiny):
+    model = LocalModel(name=tiny("gemma2"), dtype="float16", device="cpu").load()
+    assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny("gemma2"), REQUESTS), abs=0.03)
+
+
+@pytest.mark.parametrize("fault", ["missing", "wrong", "switched off"])
+def test_cpu_kernels_give_way_to_torchs_own(tiny, monkeypatch, fault):
+    def operator(inputs, weight, bias):
+        if fault == "missing":
+            raise AttributeError("no such operator")
+        return inputs.new_zeros(*inputs.shape[:-1], weight.shape[0])
+
+    if fault != "switched off":
+        monkeypatch.setattr("ife.backends.cpu_kernels._linear", operator)
+    model = LocalModel(name=tiny(), device="cpu", cpu_kernels=fault != "switched off").load()
+    assert model.describe()["scoring"]["kernels"] == "torch"
+    assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(), REQUESTS), abs=1e-3)
+
+
+def test_a_model_that_reads_ahead_is_refused(tiny):
+    with pytest.raises(UserError, match="reads ahead"):
+        LocalModel(name=tiny("bert")).load()
+
+
+def test_a_checkpoint_without_its_head_is_refused(tiny, tmp_path):
+    SlowModel(tiny()).network.model.save_pretrained(tmp_path)
+    llama_tokenizer().save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="no weights for lm_head"):
+        LocalModel(name=str(tmp_path)).load()
