@@ -106,6 +106,15 @@ def test_the_tree_equals_the_plain_scorer_token_by_token(tiny, architecture, dev
             np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=f"seed {seed}")
 
 
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_a_launch_never_waits_for_the_device(tiny, architecture):
+    """The meta device holds no values, so it refuses whatever would make a GPU wait."""
+    network = LocalModel(name=tiny(architecture), cpu_kernels=False).load().network.to("meta")
+    collect = TreeScorer(network, 64).prepare(random_sequences(Random(0)))()
+    with pytest.raises(NotImplementedError, match="meta tensor"):
+        collect()
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_each_prefix_is_one_node_and_trees_keep_to_their_size(seed):
     sequences = random_sequences(Random(seed))

@@ -4,8 +4,8 @@ algorithm: torch.optim.SGD
 lr: null
 # The rates that lower a prime's loss about as far as Adam's defaults.
 default_lr:
-  full: 1.0e-4
-  lora: 1.0e-2
+  full: 8.0e-5
+  lora: 0.1
 # Any further key goes to the algorithm.
 momentum: 0.0
 weight_decay: 0.0

@@ -45,7 +45,10 @@ class LanguageModel:
         return score_now(self._scorer, self.encoder.encode(requests))
 
     def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenLogps]]:
-        """`score` for each batch, preparing the next while the device works on the last."""
+        """`score` for each batch, preparing the next while the device works on the last.
+
+        A batch is launched before the next is asked for, so weights may change between batches.
+        """
         collect: Collect | None = None
         for requests in batches:
             launch = self._scorer.prepare(self.encoder.encode(requests))

@@ -1,8 +1,8 @@
 """Train on the prime alone, score its targets with no context, and restore the weights."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -21,6 +21,7 @@ from ife.modes.penalty import DEFAULT_FILLER, FillerPenalty, read_paragraphs
 from ife.modes.update import Update
 from ife.records import Request, Unit, UnitScores, UserError
 
+_LOSS_COLUMNS = ("prime_loss_before", "prime_loss_after")
 _DIVERGED_RISE = 0.1  # nats a token: well above rounding, even in bfloat16
 
 
@@ -41,13 +42,14 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
             penalty = self._filler_penalty(model)
             for batch, tokens in self._passes(model, units, update):
                 before, after = self._train(model, batch, tokens, update, penalty)
-                for index, unit in enumerate(batch):
-                    with update.trained_on(index):
-                        scores = model.score([Request(target) for target in unit.targets])
-                    logps = tuple(float(values.sum()) for values in scores)
-                    prime_logp = -before[index] * (tokens.shape[1] - 1)
-                    losses = {"prime_loss_before": before[index], "prime_loss_after": after[index]}
-                    deliver([UnitScores(unit, logps, prime_logp, losses)])
+                with closing(_targets_of_each(batch, update)) as targets:
+                    for index, scores in enumerate(model.score_each(targets)):
+                        logps = tuple(float(values.sum()) for values in scores)
+                        prime_logp = -before[index] * (tokens.shape[1] - 1)
+                        losses = dict(
+                            zip(_LOSS_COLUMNS, (before[index], after[index]), strict=True)
+                        )
+                        deliver([UnitScores(batch[index], logps, prime_logp, losses)])
 
     def _train(
         self,
@@ -137,3 +139,10 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
             raise ValueError(f"this optimizer has no default for {self.update}; set optimizer.lr")
         self.filler_paragraphs  # noqa: B018  (a bad file is named before a model loads)
         return self
+
+
+def _targets_of_each(batch: Sequence[Unit], update: Update) -> Generator[list[Request], None, None]:
+    """Gives each prime's targets while the model is the one trained on that prime."""
+    for index, unit in enumerate(batch):
+        with update.trained_on(index):
+            yield [Request(target) for target in unit.targets]
