@@ -44,7 +44,10 @@ SAME_CONTENT = {
     "padding": written([[f" {cell} " for cell in row] for row in ROWS]),
     "header spelling": written([[c.replace("_", " ").title() for c in ROWS[0]], *ROWS[1:]]),
     "two files joined": written([*ROWS[:3], ROWS[0], *ROWS[3:]]),
-    "capital verbs": CLEAN.replace("give,", "Give,", 1).encode(),
+    "invisible differences": CLEAN.replace("A chef ", "A\xa0che\u200bf  ")
+    .replace("é", "e\u0301")
+    .encode(),
+    "capital verbs": CLEAN.replace("give,", "Give.,", 1).encode(),
 }
 
 
@@ -68,6 +71,7 @@ MISTAKES = {
     "line 5: more cells": CLEAN.replace('"', "").encode(),
     "line 3: .* several lines": CLEAN.replace("buy,", 'buy,"').encode(),
     "line 2: the DO and the PD sentence": written([ROWS[0], ["a", "b", "b", "c", "d", "e"]]),
+    "line 2: remove the control": CLEAN.replace("map.", "map.\0").encode(),
     "Save it as UTF-8": CLEAN.encode("cp1252"),
 }
 

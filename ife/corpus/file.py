@@ -30,4 +30,4 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True):
                 f"{self.path}, line {line}: the DO and the PD sentence are both {do!r}. "
                 "Correct one of them."
             )
-        return Twins(unicodedata.normalize("NFC", verb).lower(), (pd, do))
+        return Twins(unicodedata.normalize("NFKC", verb).lower().rstrip(".") or verb, (pd, do))

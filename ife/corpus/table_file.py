@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from ife.records import UserError
-from ife.text_file import read_text
+from ife.text_file import as_displayed, read_text
 
 _DELIMITERS = ",;\t|"
 _LINES_SEARCHED_FOR_HEADER = 30
@@ -40,7 +40,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[st
             is_repeated_header = list(map(_column_name, wanted)) == list(columns)
             if any(cells) and not is_repeated_header:
                 _check_cells(path, line, columns, wanted)
-                yield line, wanted
+                yield line, list(map(as_displayed, wanted))
             line = header_index + 2 + rows.line_num
     except csv.Error as error:
         raise UserError(f"{path}, line {line}: {error}. Is a closing quote missing?") from error
@@ -48,7 +48,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[st
 
 def _check_cells(path: Path, line: int, columns: Sequence[str], cells: Sequence[str]) -> None:
     for column, cell in zip(columns, cells, strict=True):
-        if not cell:
+        if not as_displayed(cell):
             raise UserError(f"{path}, line {line}: {column} is empty. Fill it or remove the row.")
         if "\n" in cell:
             raise UserError(
@@ -58,7 +58,7 @@ def _check_cells(path: Path, line: int, columns: Sequence[str], cells: Sequence[
 
 
 def _column_name(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.strip().lower())
+    return re.sub(r"[\s_-]+", "_", as_displayed(cell).lower())
 
 
 def _find_header(

@@ -10,7 +10,7 @@ from torch import Tensor
 from ife.backends.language_model import LanguageModel
 from ife.backends.plain import next_token_logps
 from ife.records import Request, UserError
-from ife.text_file import read_text
+from ife.text_file import as_displayed, read_text
 
 DEFAULT_FILLER = Path(__file__).with_name("filler.txt")
 
@@ -18,7 +18,7 @@ DEFAULT_FILLER = Path(__file__).with_name("filler.txt")
 def read_paragraphs(path: Path) -> list[str]:
     """Blank lines divide paragraphs; other line breaks are spaces."""
     text = "\n".join(read_text(path.expanduser()).splitlines())
-    paragraphs = [" ".join(part.split()) for part in re.split(r"\n\s*\n", text) if part.strip()]
+    paragraphs = [as_displayed(part) for part in re.split(r"\n\s*\n", text) if part.strip()]
     if not paragraphs:
         raise UserError(f"{path} is empty. Give mode.filler a few paragraphs of text.")
     return paragraphs

@@ -1,5 +1,6 @@
 """Starts Hydra. Nothing heavy is imported until a job begins, so `--help` is quick."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -26,6 +27,8 @@ def _job(config: DictConfig) -> Outcome | None:
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves the wording of its errors to us
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     try:
         _job()
     except (HydraException, OmegaConfBaseException, OSError) as error:
