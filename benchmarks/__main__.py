@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks.concat_peers import PEERS, Pairs
+from benchmarks.concat_peers import PEERS, Pairs, batch_sizes
 from benchmarks.plain_loop import plain_loop
 from benchmarks.product import Run, corpus_overrides, run_ife
 from benchmarks.timing import PeerRun, time_peer
@@ -24,7 +24,6 @@ CASES = {
     "full": ["mode=finetune", "mode.update=full"],
 }
 SLOPE_TOLERANCE = 0.003
-TUNING_TRIALS = 256
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -55,7 +54,7 @@ def peer_runs(
     model = arguments.model, arguments.device, arguments.dtype
     if run.record["mode"]["name"] == "concat":
         sample = trials.sample(min(arguments.peer_trials, len(trials)), random_state=arguments.seed)
-        tuning = sample[:TUNING_TRIALS]
+        tuning = sample[: max(batch_sizes(arguments.device))]
         peers = {name: partial(PEERS[name], *model) for name in arguments.peers}
     else:
         primes = trials["prime"].drop_duplicates().sample(frac=1, random_state=arguments.seed)
@@ -76,6 +75,8 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
         f"seed={arguments.seed}",
     ]
     wanted = {*arguments.cases, *(["concat"] if "bfloat16" in arguments.cases else [])}
+    if arguments.dtype != "float32":
+        wanted -= {"full", "bfloat16"}  # both need a float32 run
     runs, peers, agreed = {}, {}, True
     for case in (case for case in CASES if case in wanted):
         path = folder / f"{case}.csv"
@@ -93,6 +94,7 @@ def compare(arguments: argparse.Namespace, folder: Path) -> bool:
             shifts = (run.slopes - runs["concat"].slopes).abs().groupby("statistic").max()
             print(f"  log-prob error: mean {errors.mean():.3f}, largest {errors.max():.3f}")
             print(f"  largest change in a slope: {shifts.round(4).to_dict()}")
+            # The tolerance is in shares; log-odds slopes are on a scale several times larger.
             agreed &= bool((shifts.drop("log_odds", errors="ignore") <= SLOPE_TOLERANCE).all())
         else:
             peers[case] = list(peer_runs(run, arguments))

@@ -6,12 +6,18 @@ from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerBase
 
 Pairs: TypeAlias = Sequence[tuple[str, str]]
 Settings: TypeAlias = Iterator[tuple[str, Callable[[Pairs], list[float]]]]
 
-BATCH_SIZES = (8, 32, 128)
+
+def batch_sizes(device: str) -> tuple[int, ...]:
+    return (16, 32, 64, 256) if device == "cpu" else (64, 128, 256, 512, 1024)
+
+
+def adds_bos(tokenizer: PreTrainedTokenizerBase) -> bool:
+    return tokenizer.encode("A")[0] == tokenizer.bos_token_id
 
 
 def ctranslate2(name: str, device: str, dtype: str) -> Settings:
@@ -34,7 +40,7 @@ def ctranslate2(name: str, device: str, dtype: str) -> Settings:
         for workers in sorted({1, cores if device == "cpu" else 1}):
             threads = {"inter_threads": workers, "intra_threads": cores // workers}
             generator = Generator(folder, device=device, compute_type=dtype, **threads)
-            for batch in BATCH_SIZES:
+            for batch in batch_sizes(device):
                 yield f"batch {batch}, workers {workers}", partial(score, generator, batch)
 
 
@@ -42,15 +48,18 @@ def minicons(name: str, device: str, dtype: str) -> Settings:
     from minicons.scorer import IncrementalLMScorer
 
     scorer = IncrementalLMScorer(name, device, dtype=dtype)
+    needs_bos = not adds_bos(scorer.tokenizer)
 
     def score(batch: int, pairs: Pairs) -> list[float]:
         logps = []
         for start in range(0, len(pairs), batch):
             primes, targets = map(list, zip(*pairs[start : start + batch], strict=True))
-            logps += scorer.conditional_score(primes, targets, bos_token=True, reduction=summed)
+            logps += scorer.conditional_score(
+                primes, targets, bos_token=needs_bos, reduction=summed
+            )
         return logps
 
-    for batch in BATCH_SIZES:
+    for batch in batch_sizes(device):
         yield f"batch {batch}", partial(score, batch)
 
 
@@ -65,13 +74,15 @@ def lm_evaluation_harness(name: str, device: str, dtype: str) -> Settings:
     network = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, device_map=device)
     tokenizer = AutoTokenizer.from_pretrained(name)
 
+    start = "" if adds_bos(tokenizer) else tokenizer.bos_token
+
     def score(model: HFLM, pairs: Pairs) -> list[float]:
-        texts = [(tokenizer.bos_token + prime, f" {target}") for prime, target in pairs]
+        texts = [(start + prime, f" {target}") for prime, target in pairs]
         requests = [Instance("loglikelihood", {}, text, index) for index, text in enumerate(texts)]
         return [logp for logp, _ in model.loglikelihood(requests, disable_tqdm=True)]
 
-    for batch in BATCH_SIZES:
-        model = HFLM(network, tokenizer=tokenizer, batch_size=batch, add_bos_token=False)
+    for batch in batch_sizes(device):
+        model = HFLM(network, tokenizer=tokenizer, batch_size=batch, add_bos_token=not start)
         yield f"batch {batch}", partial(score, model)
 
 

@@ -8,7 +8,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.concat_peers import BATCH_SIZES, Pairs, Settings, summed
+from benchmarks.concat_peers import Pairs, Settings, adds_bos, batch_sizes, summed
 
 
 def plain_loop(name: str, device: str, dtype: str, record: dict) -> Settings:
@@ -19,6 +19,7 @@ def plain_loop(name: str, device: str, dtype: str, record: dict) -> Settings:
     network = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, device_map=device)
     tokenizer = AutoTokenizer.from_pretrained(name)
     scorer = IncrementalLMScorer(network, device, tokenizer=tokenizer)
+    needs_bos = not adds_bos(tokenizer)
     if mode["update"] == "lora":
         torch.manual_seed(mode["seed"])
         config = LoraConfig(
@@ -30,7 +31,8 @@ def plain_loop(name: str, device: str, dtype: str, record: dict) -> Settings:
     originals = [weight.detach().clone() for weight in weights]
 
     def train(prime: str) -> None:
-        tokens = torch.tensor([tokenizer.encode(tokenizer.bos_token + prime)], device=device)
+        ids = [tokenizer.bos_token_id, *tokenizer.encode(prime, add_special_tokens=False)]
+        tokens = torch.tensor([ids], device=device)
         optimizer = torch.optim.Adam(weights, lr=record["mode"]["lr"])
         for _ in range(mode["steps"]):
             network(input_ids=tokens, labels=tokens).loss.backward()
@@ -42,7 +44,7 @@ def plain_loop(name: str, device: str, dtype: str, record: dict) -> Settings:
         logps = []
         for start in range(0, len(targets), batch):
             chunk = targets[start : start + batch]
-            logps += scorer.sequence_score(chunk, bos_token=True, reduction=summed)
+            logps += scorer.sequence_score(chunk, bos_token=needs_bos, reduction=summed)
         for weight, original in zip(weights, originals, strict=True):
             weight.copy_(original)
         return logps
@@ -54,5 +56,5 @@ def plain_loop(name: str, device: str, dtype: str, record: dict) -> Settings:
             logps += score_and_restore([target for _, target in own], batch)
         return logps
 
-    for batch in BATCH_SIZES:
+    for batch in batch_sizes(device):
         yield f"batch {batch}", partial(score, batch)

@@ -10,6 +10,7 @@ from ife.records import Item, Twins, UserError
 PAIRS = Path(__file__).with_name("pairs.csv")
 CLEAN = PAIRS.read_text(encoding="utf-8")
 ROWS = list(csv.reader(io.StringIO(CLEAN)))
+HEADER = ",".join(ROWS[0])
 
 
 def written(rows, **dialect):
@@ -41,6 +42,7 @@ SAME_CONTENT = {
     "old mac lines": written(ROWS, lineterminator="\r"),
     "title and blank rows": written([["My stimuli"], [], ROWS[0], [""] * 6, *ROWS[1:], []]),
     "other columns": written([["note", *reversed(row), ""] for row in ROWS]),
+    "trailing commas": written([ROWS[0], *([*row, ""] for row in ROWS[1:])]),
     "padding": written([[f" {cell} " for cell in row] for row in ROWS]),
     "header spelling": written([[c.replace("_", " ").title() for c in ROWS[0]], *ROWS[1:]]),
     "two files joined": written([*ROWS[:3], ROWS[0], *ROWS[3:]]),
@@ -69,7 +71,10 @@ MISTAKES = {
     "line 3: prime_do is empty": written([*ROWS[:2], ["buy", "", *ROWS[2][2:]]]),
     "line 2: target_pd is empty": written([ROWS[0], ROWS[1][:5]]),
     "line 5: more cells": CLEAN.replace('"', "").encode(),
-    "line 3: .* several lines": CLEAN.replace("buy,", 'buy,"').encode(),
+    "line 2: prime_do runs over": written([ROWS[0], ["a", "b\nb", "c", "d", "e", "f"]]),
+    "line 3: the quotes": CLEAN.replace("buy,", 'buy,"').encode(),
+    "line 2: the quotes": f'{HEADER},notes\na,b,c,d,e,f,"check\na,b,c,d,e,f,\n'.encode(),
+    "line 2: more cells": f"{HEADER},notes\na,b,c,d,old, torn,f,\na,b,c,d,e,f,\n".encode(),
     "line 2: the DO and the PD sentence": written([ROWS[0], ["a", "b", "b", "c", "d", "e"]]),
     "line 2: remove the control": CLEAN.replace("map.", "map.\0").encode(),
     "Save it as UTF-8": CLEAN.encode("cp1252"),

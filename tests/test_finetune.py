@@ -82,6 +82,19 @@ def test_every_prime_equals_reading_a_fresh_model(
 
 
 @both_updates
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+@pytest.mark.parametrize("kernels", ["onednn", "torch"])
+def test_both_kinds_of_cpu_kernel_train_alike(tiny, monkeypatch, update, architecture, kernels):
+    if kernels == "onednn" and not torch.backends.mkldnn.is_available():
+        pytest.skip("this build of torch has no oneDNN")
+    monkeypatch.setattr("ife.backends.cpu_kernels._is_faster", lambda *_: kernels == "onednn")
+    model = LocalModel(name=tiny(architecture), device="cpu").load()
+    assert model.describe()["scoring"]["kernels"] == kernels
+    mode = finetune(update, 1e-2, "SGD")  # Adam would hide a gradient of the wrong size
+    assert_equals_a_fresh_model(tiny(architecture), mode, run(mode, model)[PRIMES[1]], "SGD")
+
+
+@both_updates
 @pytest.mark.parametrize(("penalty", "power"), [("linear", 1), ("squared", 2)])
 def test_the_filler_penalty_equals_its_formula(tiny, tmp_path, update, penalty, power):
     (tmp_path / "filler.txt").write_bytes(b"A chef gave\r\nup.\r\n \r\nThe cup is on the map.\r\n")

@@ -165,27 +165,26 @@ def test_centring_the_head_respects_a_soft_cap(tiny):
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny("gemma2"), REQUESTS), abs=0.03)
 
 
-@pytest.mark.parametrize("fault", ["missing", "wrong", "switched off"])
+@pytest.mark.parametrize(
+    ("architecture", "reason"), [("lfm2", "branches affect each other"), ("gpt_oss", "sinks")]
+)
+def test_16_bit_rounding_does_not_hide_a_wrong_tree(tiny, caplog, architecture, reason):
+    model = LocalModel(name=tiny(architecture), dtype="bfloat16", device="cpu").load()
+    model.score(REQUESTS[:1])
+    assert model.describe()["scoring"]["path"] == "plain"
+    assert reason in caplog.text
+
+
+@pytest.mark.parametrize("fault", ["missing", "wrong", "slower", "switched off"])
 def test_cpu_kernels_give_way_to_torchs_own(tiny, monkeypatch, fault):
     def operator(inputs, weight, bias):
         if fault == "missing":
             raise AttributeError("no such operator")
         return inputs.new_zeros(*inputs.shape[:-1], weight.shape[0])
 
-    if fault != "switched off":
+    monkeypatch.setattr("ife.backends.cpu_kernels._is_faster", lambda *_: fault != "slower")
+    if fault in ("missing", "wrong"):
         monkeypatch.setattr("ife.backends.cpu_kernels._linear", operator)
     model = LocalModel(name=tiny(), device="cpu", cpu_kernels=fault != "switched off").load()
     assert model.describe()["scoring"]["kernels"] == "torch"
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(), REQUESTS), abs=1e-3)
-
-
-def test_a_model_that_reads_ahead_is_refused(tiny):
-    with pytest.raises(UserError, match="reads ahead"):
-        LocalModel(name=tiny("bert")).load()
-
-
-def test_a_checkpoint_without_its_head_is_refused(tiny, tmp_path):
-    SlowModel(tiny()).network.model.save_pretrained(tmp_path)
-    llama_tokenizer().save_pretrained(tmp_path)
-    with pytest.raises(UserError, match="no weights for lm_head"):
-        LocalModel(name=str(tmp_path)).load()

@@ -22,6 +22,7 @@ ARCHITECTURES = {
     "granite": _LLAMA | {"logits_scaling": 4.0},
     "mixtral": _LLAMA | {"num_local_experts": 4},
     "mistral": _LLAMA | {"sliding_window": 12},
+    "gpt_oss": _LLAMA | {"head_dim": 8, "num_local_experts": 4},
     "bloom": _SIZE,
     "lfm2": _LLAMA | {"layer_types": ["conv", "full_attention"]},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2},

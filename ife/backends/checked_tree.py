@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 import numpy as np
-import torch
 
 from ife.backends.encoding import Encoded
+from ife.backends.hardware import is_out_of_memory
 from ife.backends.scorer import Launch, Scorer, score_now
 
 log = logging.getLogger(__name__)
@@ -20,12 +20,13 @@ class CheckedTree:
     """Some architectures get a tree silently wrong, and some only on long text.
 
     So the two scorers are compared before the first batch, and again before any batch with a
-    longer sequence than has been checked.
+    longer sequence than has been checked. `rounding` is how far they may differ on a sentence,
+    and `leak` how far one branch of the tree may move the scores of another.
     """
 
-    def __init__(self, tree: Scorer, plain: Scorer, tolerance: float) -> None:
+    def __init__(self, tree: Scorer, plain: Scorer, rounding: float, leak: float) -> None:
         self._current, self._plain = tree, plain
-        self._tolerance = tolerance
+        self._rounding, self._leak = rounding, leak
         self._checked_length = 0
 
     @property
@@ -54,10 +55,22 @@ class CheckedTree:
         expected = np.array(score_now(self._plain, sequences))
         try:
             found = np.array(score_now(self._current, sequences))
-        except torch.OutOfMemoryError:
-            raise
+            leak = self._leak_between_branches()
         except Exception as error:  # each architecture fails in its own way
+            if is_out_of_memory(error):
+                raise
             return str(error).partition("\n")[0] or type(error).__name__
+        if not leak <= self._leak:
+            return "its branches affect each other"
         gap = np.abs((found - expected).cumsum(axis=1)).max()
-        allowed = self._tolerance * max(1, len(tokens) / _TOKENS_IN_A_SENTENCE)
+        allowed = self._rounding * max(1, len(tokens) / _TOKENS_IN_A_SENTENCE)
         return None if gap <= allowed else f"its log-probs are off by {gap:.2g}"
+
+    def _leak_between_branches(self) -> float:
+        """Unlike the comparison with the plain scorer, this stays sharp in 16 bits."""
+        branch = Encoded([5, 6, 7, 8, 9, 10], 1)
+        one, other = (
+            score_now(self._current, [branch, Encoded([5, 6, *[token] * 4], 1)])[0]
+            for token in (3, 4)
+        )
+        return float(np.abs(one - other).max())

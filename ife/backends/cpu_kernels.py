@@ -5,7 +5,7 @@ This is the only file that calls private torch operators. `model.cpu_kernels` is
 
 import logging
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -134,6 +134,12 @@ def _is_right_and_faster(dtype: torch.dtype) -> bool:
     except (AttributeError, RuntimeError) as error:
         log.debug("No oneDNN linear operator: %s", error)
         return False
-    ours = timeit.repeat(lambda: _linear(inputs, packed, bias), number=1, repeat=7)
-    torchs = timeit.repeat(lambda: nn.functional.linear(inputs, weight, bias), number=1, repeat=7)
-    return right and min(ours) < min(torchs)
+    return right and _is_faster(
+        lambda: _linear(inputs, packed, bias), lambda: nn.functional.linear(inputs, weight, bias)
+    )
+
+
+def _is_faster(ours: Callable[[], Tensor], torchs: Callable[[], Tensor]) -> bool:
+    return min(timeit.repeat(ours, number=1, repeat=7)) < min(
+        timeit.repeat(torchs, number=1, repeat=7)
+    )

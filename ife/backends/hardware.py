@@ -4,6 +4,7 @@ import ctypes
 import platform
 from typing import Any
 
+import psutil
 import torch
 from accelerate import PartialState
 from transformers import PreTrainedModel
@@ -37,6 +38,17 @@ def describe(device: torch.device) -> dict[str, Any]:
         "threads": torch.get_num_threads(),
         "platform": platform.platform(),
     }
+
+
+def total_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(torch.cuda.mem_get_info(device)[1])
+    return int(psutil.virtual_memory().total)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA has an exception type for it."""
+    return isinstance(error, RuntimeError) and "out of memory" in str(error)
 
 
 def reuse_freed_memory() -> None:

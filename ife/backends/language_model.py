@@ -1,6 +1,6 @@
 """A loaded model, behind the one narrow interface that the modes use."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -24,22 +24,26 @@ class LanguageModel:
         network: PreTrainedModel,
         tokenizer: PreTrainedTokenizerBase,
         *,
-        revision: str | None = None,
+        provenance: Mapping[str, Any],
         use_tree: bool = True,
         batch_nodes: int | None = None,
         cpu_kernels: bool = True,
     ) -> None:
         self.network = network.eval().requires_grad_(False)
-        self._revision = revision
+        self._provenance = provenance
         context_length = getattr(network.config.get_text_config(), "max_position_embeddings", None)
         self.encoder = Encoder(tokenizer, context_length)
         self.kernels = CpuKernels(network, cpu_kernels and network.device.type == "cpu")
 
-        tolerance = max(SCORING_TOLERANCE, 128 * torch.finfo(network.dtype).eps)
+        rounding = max(SCORING_TOLERANCE, 128 * torch.finfo(network.dtype).eps)
+        # Inputs of one shape round alike in any type, unless they are routed to different experts.
+        has_experts = any("expert" in name for name, _ in network.named_modules())
+        leak = rounding if has_experts else SCORING_TOLERANCE
         self._scorer: Scorer = PlainScorer(network, network.device)
-        self._refuse_unless_causal(tolerance)
+        self._refuse_unless_causal(leak)
         if use_tree:
-            self._scorer = CheckedTree(TreeScorer(network, batch_nodes), self._scorer, tolerance)
+            tree = TreeScorer(network, batch_nodes)
+            self._scorer = CheckedTree(tree, self._scorer, rounding, leak)
 
     def score(self, requests: Sequence[Request]) -> list[TokenLogps]:
         return score_now(self._scorer, self.encoder.encode(requests))
@@ -64,12 +68,7 @@ class LanguageModel:
 
     def describe(self) -> dict[str, Any]:
         return {
-            "model": {
-                "name": self.network.name_or_path,
-                "revision": self._revision,
-                "dtype": str(self.network.dtype).removeprefix("torch."),
-                "parameters": self.network.num_parameters(),
-            },
+            "model": {**self._provenance, "dtype": str(self.network.dtype).removeprefix("torch.")},
             "hardware": hardware.describe(self.network.device),
             "scoring": {"path": self._scorer.name, "kernels": self.kernels.name},
         }

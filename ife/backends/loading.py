@@ -1,23 +1,31 @@
 """A model's settings, and loading it from the Hugging Face hub or a folder."""
 
-from collections.abc import Iterator
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 import transformers
-from huggingface_hub import errors as hub
 from huggingface_hub import hf_hub_download
 from pydantic import BaseModel, Field
-from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 from ife.backends import hardware
 from ife.backends.gelu import fuse_gelu
 from ife.backends.language_model import LanguageModel
+from ife.backends.load_errors import explain_load_error
 from ife.backends.precision import centre_output_head
 from ife.records import UserError
+
+_FEWEST_ORDINARY_TOKENS = 8
 
 
 class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
@@ -34,73 +42,83 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         dtype = self.dtype
         if dtype == "auto" and (needs_float32 or device.type == "cpu"):
             dtype = "float32"
-        source = Path(self.name).expanduser()
-        if source.is_dir() and self.revision:
-            raise UserError(f"{self.name} is a folder and has no revisions. Unset model.revision.")
-        name = str(source) if source.is_dir() else self.name
-
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            commit = None if source.is_dir() else self._commit()
+            source, commit = self._locate()
             options: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
-            config = AutoConfig.from_pretrained(name, **options)
-            if config.is_encoder_decoder:
-                raise UserError(f"{name} is an encoder-decoder. Choose a causal language model.")
-            tokenizer = AutoTokenizer.from_pretrained(name, **options)
-            read: Any = partial(AutoModelForCausalLM.from_pretrained, name, **options)
-            network, loaded = read(dtype=dtype, device_map={"": device}, output_loading_info=True)
-        except (OSError, ValueError, hub.EntryNotFoundError, SafetensorError) as error:
-            raise UserError(self._explain(error)) from error
-        if loaded["missing_keys"]:
-            raise UserError(
-                f"{name} has no weights for {min(loaded['missing_keys'])}, which would be random. "
-                "Choose a checkpoint of a causal language model."
-            )
+            config = AutoConfig.from_pretrained(source, **options)
+            parameters = _count_parameters(source, config, dtype, device)
+            tokenizer = AutoTokenizer.from_pretrained(source, **options)
+            _require_vocabulary(source, tokenizer)
+            network = _read_network(source, options, config, dtype, device)
+        except Exception as error:  # a damaged checkpoint can raise anything
+            if isinstance(error, UserError) or hardware.is_out_of_memory(error):
+                raise
+            raise UserError(explain_load_error(error, self.name, self.revision)) from error
 
-        fuse_gelu(network)
-        if network.dtype != torch.float32:
-            exact = network
-            if config.dtype in (None, torch.float32):  # loading has rounded these weights
-                exact = read(dtype="auto")
-            centre_output_head(
-                network.get_output_embeddings(), exact.get_output_embeddings().weight
-            )
         if device.type == "cpu" and self.cpu_kernels:
             hardware.reuse_freed_memory()
         return LanguageModel(
             network,
             tokenizer,
-            revision=commit,
+            provenance={"name": source, "revision": commit, "parameters": parameters},
             use_tree=self.scorer == "tree",
             batch_nodes=self.batch_nodes,
             cpu_kernels=self.cpu_kernels,
         )
 
-    def _commit(self) -> str:
-        """The commit that the revision names now. The hub's cache calls its folder after it."""
-        return Path(hf_hub_download(self.name, "config.json", revision=self.revision)).parent.name
-
-    def _explain(self, error: BaseException) -> str:
-        for cause in _causes(error):
-            status = getattr(getattr(cause, "response", None), "status_code", None)
-            if isinstance(cause, hub.GatedRepoError) or status == 403:
-                return (
-                    f"No access to {self.name}: it is gated or blocked. Request access at "
-                    f"https://huggingface.co/{self.name}, then run `hf auth login` or set HF_TOKEN."
-                )
-            if isinstance(cause, hub.RevisionNotFoundError):
-                return f"{self.name} has no revision '{self.revision}'. Check model.revision."
-            if isinstance(cause, hub.RepositoryNotFoundError | hub.HFValidationError):
-                return (
-                    f"'{self.name}' is neither a folder nor a model on the hub. Check model.name; "
-                    "for a private model, run `hf auth login`."
-                )
-        reason = str(error).partition("\n")[0].rstrip(".")
-        return f"Cannot load {self.name}: {reason}. Check model.name and model.revision."
+    def _locate(self) -> tuple[str, str | None]:
+        """A folder, or a hub id with the commit that its revision names now."""
+        folder = Path(self.name).expanduser()
+        if not folder.is_dir():
+            config = hf_hub_download(self.name, "config.json", revision=self.revision)
+            return self.name, Path(config).parent.name  # the cache names its folders by commit
+        if self.revision:
+            raise UserError(f"{self.name} is a folder and has no revisions. Unset model.revision.")
+        return str(folder), None
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
+def _count_parameters(
+    source: str, config: PreTrainedConfig, dtype: str, device: torch.device
+) -> int:
+    """Also refuses a model that cannot fit, since the system would kill the whole sweep for it."""
+    if config.is_encoder_decoder:
+        raise UserError(f"{source} is an encoder-decoder. Choose a causal language model.")
+    with torch.device("meta"):
+        count: int = AutoModelForCausalLM.from_config(deepcopy(config)).num_parameters()
+    width = 4 if dtype == "float32" else 2
+    needed, present = count * width, hardware.total_bytes(device)
+    if needed > present and not hasattr(config, "quantization_config"):
+        remedy = "model.dtype=bfloat16 or " if width == 4 and needed / 2 < present else ""
+        raise UserError(
+            f"{source} needs {needed / 1e9:.0f} GB for its weights, and {device} has "
+            f"{present / 1e9:.0f} GB. Use {remedy}a device with more memory."
+        )
+    return count
+
+
+def _require_vocabulary(source: str, tokenizer: PreTrainedTokenizerBase) -> None:
+    """Without tokenizer files, transformers makes one that knows only the special tokens."""
+    if len(tokenizer) < len(tokenizer.added_tokens_decoder) + _FEWEST_ORDINARY_TOKENS:
+        raise UserError(f"{source} has no tokenizer files. Copy them from its base model.")
+
+
+def _read_network(
+    source: str, options: dict[str, Any], config: PreTrainedConfig, dtype: str, device: torch.device
+) -> PreTrainedModel:
+    read: Any = partial(AutoModelForCausalLM.from_pretrained, source, **options)
+    network, report = read(
+        dtype=dtype, device_map={"": device}, output_loading_info=True, ignore_mismatched_sizes=True
+    )
+    if unusable := {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}:
+        raise UserError(
+            f"{source} has no weights for {min(unusable)} that match its config, so they would be "
+            "random. Choose a checkpoint of a causal language model."
+        )
+    fuse_gelu(network)
+    if network.dtype != torch.float32:
+        was_rounded = config.dtype in (None, torch.float32)
+        exact = read(dtype="auto") if was_rounded else network
+        centre_output_head(network.get_output_embeddings(), exact.get_output_embeddings().weight)
+    return cast(PreTrainedModel, network)

@@ -73,11 +73,10 @@ def _tree(
     paths = np.maximum.accumulate(paths, axis=0)  # a shared node is the latest one at its depth
 
     # Blocks grow with the depth, so that gathering their keys never more than triples the memory.
-    max_depth = int(depths.max())
-    block = max(_MIN_BLOCK, 1 << max(0, (max_depth // 2).bit_length()))
+    block = max(_MIN_BLOCK, 1 << (int(depths.max()) // 2).bit_length())
     padding = (0, -len(rows) % block)  # copies of the root
     rows, depths = np.pad(rows, padding), np.pad(depths, padding)
-    block_keys, block_mask = _attention_blocks(paths[rows], depths, block, max_depth)
+    block_keys, block_mask = _attention_blocks(paths[rows], depths, block)
 
     asking, position = predicts_answer.nonzero()
     scored_nodes, answer_rows = np.unique(paths[asking, position], return_inverse=True)
@@ -94,11 +93,11 @@ def _tree(
 
 
 def _attention_blocks(
-    paths: Indices, depths: Indices, block: int, max_depth: int
+    paths: Indices, depths: Indices, block: int
 ) -> tuple[Indices, NDArray[np.bool_]]:
     """In depth-first order, a node's ancestors are in its block or above the block's first node."""
     own = np.arange(len(depths)).reshape(-1, block)
-    width = -(-max_depth // 8) * 8  # GPU attention kernels want aligned masks
+    width = -(-int(depths[::block].max()) // 8) * 8  # GPU attention kernels want aligned masks
     levels = np.arange(width).clip(max=paths.shape[1] - 1)
     inherited = np.where(np.arange(width) < depths[::block, None], paths[::block][:, levels], _NONE)
     keys = np.concatenate([inherited, own], axis=1)

@@ -48,10 +48,11 @@ class TreeScorer:
         """Nothing here reads a value back, so a GPU runs the whole tree unattended."""
         hidden = ~self._send(tree.block_mask)[:, None]
         mask = torch.zeros(hidden.shape, dtype=self._network.dtype, device=self._device)
+        mask.masked_fill_(hidden, -np.inf)
         logits: Tensor = self._network(
             input_ids=self._send(tree.tokens)[None],
             position_ids=self._send(tree.depths)[None],
-            tree_blocks=TreeBlocks(self._send(tree.block_keys), mask.masked_fill_(hidden, -np.inf)),
+            tree_blocks=TreeBlocks(self._send(tree.block_keys), mask, int(tree.depths.max())),
             logits_to_keep=self._send(
                 tree.scored_nodes
             ),  # the model's own head, where it is needed

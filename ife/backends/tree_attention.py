@@ -18,6 +18,7 @@ _NAME = "ife_tree"
 class TreeBlocks(NamedTuple):
     keys: Tensor  # [blocks, keys] node indices
     mask: Tensor  # [blocks, 1, block, keys], additive
+    depth: int  # of the deepest node
 
 
 def _attend(
@@ -30,11 +31,14 @@ def _attend(
     tree_blocks: TreeBlocks,
     scaling: float | None = None,
     sliding_window: int | None = None,
+    s_aux: Tensor | None = None,
     **unused: Any,
 ) -> tuple[Tensor, None]:
     blocks, _, block, keys = tree_blocks.mask.shape
-    if sliding_window is not None and sliding_window <= keys - block:
+    if sliding_window is not None and sliding_window <= tree_blocks.depth:
         raise NotImplementedError("the sliding window is shorter than the text")
+    if s_aux is not None:
+        raise NotImplementedError("it has attention sinks")
     _, heads, nodes, _ = query.shape
     key_heads = key.shape[1]
     sharing = heads // key_heads

@@ -23,38 +23,45 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[st
             raise UserError(f"{path} has two columns named {column}. Rename or remove one.")
     places = [header.index(column) for column in columns]
 
-    rows = csv.reader(
-        islice(lines, header_index + 1, None), delimiter=delimiter, skipinitialspace=True
-    )
+    body = islice(lines, header_index + 1, None)
+    rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = header_index + 2
+    first_wide_line, some_row_fits = None, False
     try:
         for row in rows:
             cells = [cell.strip() for cell in row]
-            if any(cells[len(header) :]):
-                raise UserError(
-                    f"{path}, line {line}: more cells than the header has columns. "
-                    f"Put quotes round text that contains {delimiter!r}."
-                )
-            cells += [""] * (len(header) - len(cells))
-            wanted = [cells[place] for place in places]
-            is_repeated_header = list(map(_column_name, wanted)) == list(columns)
-            if any(cells) and not is_repeated_header:
-                _check_cells(path, line, columns, wanted)
-                yield line, list(map(as_displayed, wanted))
+            wanted = [cells[place] if place < len(cells) else "" for place in places]
+            if any(cells) and list(map(_column_name, wanted)) != list(columns):
+                if len(cells) > len(header):
+                    first_wide_line = first_wide_line or line
+                else:
+                    some_row_fits = True
+                # An empty surplus cell is harmless only if every row ends with one.
+                if any(cells[len(header) :]) or (first_wide_line and some_row_fits):
+                    raise UserError(
+                        f"{path}, line {first_wide_line}: more cells than the header has columns. "
+                        f"Put quotes round text that contains {delimiter!r}."
+                    )
+                yield line, _checked(path, line, columns, wanted)
             line = header_index + 2 + rows.line_num
     except csv.Error as error:
-        raise UserError(f"{path}, line {line}: {error}. Is a closing quote missing?") from error
+        raise UserError(
+            f"{path}, line {line}: the quotes do not pair up. Put a cell that contains quotes "
+            "inside quotes, and double those within it."
+        ) from error
 
 
-def _check_cells(path: Path, line: int, columns: Sequence[str], cells: Sequence[str]) -> None:
-    for column, cell in zip(columns, cells, strict=True):
-        if not as_displayed(cell):
+def _checked(path: Path, line: int, columns: Sequence[str], cells: Sequence[str]) -> list[str]:
+    texts = list(map(as_displayed, cells))
+    for column, cell, text in zip(columns, cells, texts, strict=True):
+        if not text:
             raise UserError(f"{path}, line {line}: {column} is empty. Fill it or remove the row.")
         if "\n" in cell:
             raise UserError(
                 f"{path}, line {line}: {column} runs over several lines. "
                 "Remove the line break, or add the missing closing quote."
             )
+    return texts
 
 
 def _column_name(cell: str) -> str:

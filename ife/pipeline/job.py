@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-import torch
-
 from ife.analysis.results import Results, analyse
+from ife.backends.hardware import is_out_of_memory
 from ife.backends.loading import LocalModel
 from ife.modes.mode import Mode
 from ife.pipeline.progress import showing_progress
@@ -68,10 +67,12 @@ class Job:
                 model = self.model.load(self.mode.needs_float32)
             with record.timing("scoring"), showing_progress(tracker) as on_progress:
                 scores = score_corpus(corpus, model, self.mode, on_progress)
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise UserError(
-                f"{self.model.name} ran out of GPU memory. Try model.dtype=bfloat16, or lower "
-                "model.batch_nodes or mode.primes_per_pass."
+                f"{self.model.name} ran out of GPU memory. Use a larger card, or set a small "
+                "model.batch_nodes; in fine-tuning, mode.update=lora mode.primes_per_pass=1."
             ) from error
         record.save(**model.describe())
         return scores

@@ -75,10 +75,10 @@ def recording(folder: Path, config: Mapping[str, Any]) -> Iterator[RunRecord]:
 
 def _set_aside_earlier_results(folder: Path) -> None:
     """In a folder that is used twice, nothing is lost and no two runs' files mix."""
-    if not (folder / "trials.parquet").exists():
+    present = [folder / name for name in _RESULTS if (folder / name).exists()]
+    if all(path.name == "run.json" for path in present):
         return
     aside = Path(mkdtemp(prefix="earlier-", dir=folder))
-    for path in (folder / name for name in _RESULTS):
-        if path.exists():
-            path.rename(aside / path.name)
-    log.info("The results that were in this folder are now in %s", aside)
+    for path in present:
+        path.rename(aside / path.name)
+    log.info("Moved the earlier %s to %s", ", ".join(path.name for path in present), aside)

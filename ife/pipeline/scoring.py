@@ -1,5 +1,6 @@
 """From a corpus to every score that its trials need."""
 
+import gc
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -46,7 +47,11 @@ def score_corpus(
             done += len(scores.target_logps)
         on_progress(done, total)
 
-    mode.run(model, units, deliver)
+    gc.freeze()  # or the collector walks the whole corpus again for every batch
+    try:
+        mode.run(model, units, deliver)
+    finally:
+        gc.unfreeze()
     return Scores(by_prime, unprimed)
 
 

@@ -57,6 +57,8 @@ def _run(config: DictConfig, hydra: HydraConf) -> str:
 
         title = _title(config, hydra)
         log.info("%s", title)
+        if config.optimizer.get("lr") is not None and "optimizer" not in config.mode:
+            log.warning("optimizer.lr has no effect here. Did you mean mode=finetune?")
         job = Job(title, groups["corpus"], groups["model"], groups["mode"], groups["wandb"])
         results = job.run(folder, record)
     log.info("\n%s\nReport: %s", summary(results), folder / "report.html")
