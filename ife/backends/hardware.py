@@ -1,6 +1,7 @@
 """Which device to use, and how much work fits on it at once."""
 
 import ctypes
+import gc
 import platform
 from typing import Any
 
@@ -58,6 +59,13 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_max, 0)
         libc.mallopt(trim_threshold, 2**31 - 1)
+
+
+def release_freed_memory() -> None:
+    """Hand back what a discarded model held, which Arrow's own allocator cannot reuse."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def nodes_per_tree(network: PreTrainedModel) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ife.analysis.results import Results, analyse
-from ife.backends.hardware import is_out_of_memory
+from ife.backends.hardware import is_out_of_memory, release_freed_memory
 from ife.backends.loading import LocalModel
 from ife.modes.mode import Mode
 from ife.pipeline.progress import showing_progress
@@ -45,6 +45,7 @@ class Job:
 
         with self.tracking.start(self.title, record.content["config"], folder) as tracker:
             scores = self._score(corpus, record, tracker)
+            release_freed_memory()
             with record.timing("tables"):
                 trials = trial_table(corpus, scores)
                 trials.to_parquet(folder / "trials.parquet", index=False)

@@ -35,7 +35,7 @@ def launch(config: DictConfig) -> Outcome | None:
         log.exception("This job failed unexpectedly:")
 
     if hydra.mode == RunMode.MULTIRUN:
-        gc.collect()  # frees this job's model before the next one loads
+        gc.collect()  # frees a failed job's model before the next one loads
         return outcome
     if outcome.status != "finished":
         sys.exit(1)
