@@ -21,7 +21,6 @@ from ife.modes.penalty import DEFAULT_FILLER, FillerPenalty, read_paragraphs
 from ife.modes.update import Update
 from ife.records import Request, Unit, UnitScores, UserError
 
-_LOSS_COLUMNS = ("prime_loss_before", "prime_loss_after")
 _DIVERGED_RISE = 0.1  # nats a token: well above rounding, even in bfloat16
 
 
@@ -41,15 +40,14 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         with self._changing_weights(model) as update:
             penalty = self._filler_penalty(model)
             for batch, tokens in self._passes(model, units, update):
-                before, after = self._train(model, batch, tokens, update, penalty)
+                losses = self._train(model, batch, tokens, update, penalty)
                 with closing(_targets_of_each(batch, update)) as targets:
-                    for index, scores in enumerate(model.score_each(targets)):
-                        logps = tuple(float(values.sum()) for values in scores)
-                        prime_logp = -before[index] * (tokens.shape[1] - 1)
-                        losses = dict(
-                            zip(_LOSS_COLUMNS, (before[index], after[index]), strict=True)
-                        )
-                        deliver([UnitScores(batch[index], logps, prime_logp, losses)])
+                    scored = zip(batch, losses, model.score_each(targets), strict=True)
+                    for unit, (before, after), token_logps in scored:
+                        logps = tuple(float(values.sum()) for values in token_logps)
+                        prime_logp = -before * (tokens.shape[1] - 1)
+                        kept = {"prime_loss_before": before, "prime_loss_after": after}
+                        deliver([UnitScores(unit, logps, prime_logp, kept)])
 
     def _train(
         self,
@@ -58,7 +56,7 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         tokens: Tensor,
         update: Update,
         penalty: FillerPenalty | None,
-    ) -> tuple[list[float], list[float]]:
+    ) -> list[tuple[float, float]]:
         """Each prime's mean token loss before and after training."""
 
         def prime_losses() -> Tensor:
@@ -86,7 +84,7 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
                     f"Fine-tuning diverged on {unit.prime!r}: its loss went from {first:.3g} to "
                     f"{last:.3g}. Lower optimizer.lr from {self.lr:g}."
                 )
-        return before.tolist(), after.tolist()
+        return list(zip(before.tolist(), after.tolist(), strict=True))
 
     def _passes(
         self, model: LanguageModel, units: Sequence[Unit], update: Update
