@@ -16,6 +16,11 @@ class UserError(Exception):
     """A problem the user can fix. Its message is one line with the cause and the remedy."""
 
 
+def gist(error: BaseException) -> str:
+    """A library's error as a clause for a one-line message."""
+    return str(error).strip().partition("\n")[0].rstrip(".: ") or type(error).__name__
+
+
 @dataclass(frozen=True, slots=True)
 class Twins:
     """One message in both structures of an alternation."""

@@ -9,6 +9,7 @@ import numpy as np
 from ife.backends.encoding import Encoded
 from ife.backends.hardware import is_out_of_memory
 from ife.backends.scorer import Launch, Scorer, score_now
+from ife.records import gist
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ class CheckedTree:
         except Exception as error:  # each architecture fails in its own way
             if is_out_of_memory(error):
                 raise
-            return str(error).partition("\n")[0] or type(error).__name__
+            return gist(error)
         if not leak <= self._leak:
             return "its branches affect each other"
         gap = np.abs((found - expected).cumsum(axis=1)).max()

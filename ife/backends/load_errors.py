@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from huggingface_hub import errors as hub
 
+from ife.records import gist
+
 
 def explain_load_error(error: BaseException, name: str, revision: str | None) -> str:
     for cause in _causes(error):
@@ -20,7 +22,7 @@ def explain_load_error(error: BaseException, name: str, revision: str | None) ->
                 f"'{name}' is neither a folder nor a model on the hub. Check model.name; "
                 "for a private model, run `hf auth login`."
             )
-    reason = str(error).partition("\n")[0].rstrip(".: ")
+    reason = gist(error)
     return f"Cannot load {name}: {reason}. Check that its config, tokenizer and weights are whole."
 
 

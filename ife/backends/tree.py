@@ -53,9 +53,7 @@ class TreeScorer:
             input_ids=self._send(tree.tokens)[None],
             position_ids=self._send(tree.depths)[None],
             tree_blocks=TreeBlocks(self._send(tree.block_keys), mask, int(tree.depths.max())),
-            logits_to_keep=self._send(
-                tree.scored_nodes
-            ),  # the model's own head, where it is needed
+            logits_to_keep=self._send(tree.scored_nodes),  # the head runs only at these
             use_cache=False,
         ).logits[0]
         logits = logits.float()

@@ -31,7 +31,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[st
         for row in rows:
             cells = [cell.strip() for cell in row]
             wanted = [cells[place] if place < len(cells) else "" for place in places]
-            if any(cells) and list(map(_column_name, wanted)) != list(columns):
+            if any(cells) and not _repeats_header(wanted, columns):
                 if len(cells) > len(header):
                     first_wide_line = first_wide_line or line
                 else:
@@ -49,6 +49,10 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[st
             f"{path}, line {line}: the quotes do not pair up. Put a cell that contains quotes "
             "inside quotes, and double those within it."
         ) from error
+
+
+def _repeats_header(cells: Sequence[str], columns: Sequence[str]) -> bool:
+    return all(_column_name(cell) == column for cell, column in zip(cells, columns, strict=True))
 
 
 def _checked(path: Path, line: int, columns: Sequence[str], cells: Sequence[str]) -> list[str]:

@@ -17,7 +17,7 @@ from ife.backends import hardware
 from ife.backends.cpu_kernels import CpuKernels, linear_layers
 from ife.backends.language_model import LanguageModel
 from ife.modes.update import Update
-from ife.records import UserError
+from ife.records import UserError, gist
 
 _ADAPTER = "default"
 
@@ -80,9 +80,8 @@ def lora_update(model: LanguageModel, rank: int, alpha: int, seed: int) -> Itera
         try:
             adapted = get_peft_model(model.network, config, _ADAPTER)
         except ValueError as error:
-            reason = str(error).partition("\n")[0].rstrip(".")
             raise UserError(
-                f"peft cannot adapt this model: {reason}. Use mode.update=full."
+                f"peft cannot adapt this model: {gist(error)}. Use mode.update=full."
             ) from error
     try:
         adapted.eval()

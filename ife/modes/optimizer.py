@@ -8,6 +8,8 @@ from typing import Any, Self
 import torch
 from pydantic import BaseModel, Field, NonNegativeFloat, model_validator
 
+from ife.records import gist
+
 _ELEMENTWISE = (torch.optim.Adam, torch.optim.AdamW, torch.optim.SGD)
 
 
@@ -25,7 +27,7 @@ class Optimizer(BaseModel, extra="allow", strict=True, frozen=True):
         try:
             self.create([weight], lr=1e-3).step()
         except (TypeError, ImportError, AttributeError, RuntimeError, IndexError) as error:
-            raise ValueError(str(error).partition("\n")[0]) from error
+            raise ValueError(gist(error)) from error
         return self
 
     @property

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf.errors import MissingMandatoryValue
 
+from ife.records import gist
+
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
@@ -18,7 +20,7 @@ def show_error(message: str) -> None:
 
 
 def explain_config_error(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0].rstrip(".")
+    first_line = gist(error)
     if isinstance(error, OSError) and not isinstance(error, MissingConfigException):
         return f"{first_line}. Check the path, its permissions and the free space."
     if isinstance(error, MissingConfigException) and error.options:
