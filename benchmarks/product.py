@@ -37,10 +37,11 @@ class Run:
 
 def run_ife(overrides: Sequence[str], folder: Path) -> Run:
     command = [sys.executable, "-m", "ife.run", *overrides, f"hydra.run.dir='{folder}'"]
+    command += ["wandb.mode=offline", f"store.dir='{folder / 'store'}'"]  # empty, so all is scored
     log = folder.with_suffix(".log")
     start = time.perf_counter()
     with log.open("w") as output:
-        process = subprocess.Popen([*command, "wandb.mode=offline"], stdout=output, stderr=output)
+        process = subprocess.Popen(command, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     if status:

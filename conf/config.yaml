@@ -10,6 +10,11 @@ defaults:
 # One seed for everything random: the corpus and LoRA's initial weights.
 seed: 0
 
+store:
+  _target_: ife.store.store.Store
+  # Where finished scores are kept between runs. null reads and keeps none.
+  dir: .ife-store
+
 wandb:
   _target_: ife.report.tracking.Tracking
   # auto (online if logged in, else offline), online, offline or disabled.

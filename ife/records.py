@@ -1,7 +1,13 @@
 """The plain values that pass between the rooms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 SCORING_TOLERANCE = 1e-3
 """Two ways of computing a sentence's float32 log-prob agree at least this closely."""
@@ -38,6 +44,8 @@ class Item:
 
     prime: Twins
     target: Twins
+    origin: str = field(default="", compare=False)
+    """Where a user would find it, such as "my.csv, line 7"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +62,50 @@ class Request:
     text: str
     context: str = ""
 
+    @property
+    def joined(self) -> str:
+        return f"{self.context} {self.text}" if self.context else self.text
+
+
+class RefusedText(UserError):
+    """The model cannot read this request. Whoever knows the corpus adds the row."""
+
+    def __init__(self, message: str, request: Request | None = None) -> None:
+        super().__init__(message)
+        self.request = request
+
+
+class TokenScores(NamedTuple):
+    """The answer to a request."""
+
+    logps: "NDArray[np.float64]"
+    ends: Sequence[int]
+    """For each token, the offset in the text at which it ends."""
+
+    @property
+    def total(self) -> float:
+        return float(self.logps.sum())
+
+
+class Need(Enum):
+    """How far into a model a mode reaches."""
+
+    SCORES = auto()
+    LAYERS = auto()
+    ALL_WEIGHTS = auto()
+
+
+class Notes(Protocol):
+    """Small facts that are kept between runs, and may be lost at any time."""
+
+    def recall(self, subject: Any) -> Any: ...
+
+    def note(self, subject: Any, fact: Any) -> None: ...
+
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    """The unit of work: one prime sentence with all the target sentences that it meets."""
+    """The unit of work: one prime, or "" for none, with the target sentences that it meets."""
 
     prime: str
     targets: tuple[str, ...]
@@ -66,9 +114,9 @@ class Unit:
 @dataclass(frozen=True, slots=True)
 class UnitScores:
     unit: Unit
-    target_logps: tuple[float, ...]
-    """Each target's log-prob once the prime has reached the model."""
-    prime_logp: float
-    """The prime's own log-prob, unprimed."""
+    targets: Sequence[TokenScores]
+    """Once the prime has reached the model."""
+    prime: TokenScores | None
+    """The prime's own scores, unprimed."""
     covariates: Mapping[str, float] = field(default_factory=dict)
     """What else the mode measured about this prime, by column name."""

@@ -1,23 +1,53 @@
 """Runs the command as a user with no W&B account does."""
 
+import json
 import os
 import subprocess
 import sys
+import time
 
 from huggingface_hub.constants import HF_HOME
 
+from tests.conftest import ROOT
 
-def run_command(folder, *arguments, python=(sys.executable,), **variables):
-    environment = {name: value for name, value in os.environ.items() if "WANDB" not in name}
-    return subprocess.run(
+SMALL = ["corpus.targets_per_verb=1", "corpus.primes_per_verb=2"]
+
+
+def start_command(folder, *arguments, python=(sys.executable,), **variables):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("WANDB", "OPENAI"))}
+    environment |= {"HOME": str(folder), "HF_HOME": HF_HOME, "PYTHONPATH": str(ROOT)}
+    return subprocess.Popen(
         [*python, "-m", "ife.run", *map(str, arguments)],
         cwd=folder,
-        env=environment | {"HOME": str(folder), "HF_HOME": HF_HOME} | variables,
+        env=environment | variables,
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
-        timeout=600,
     )
+
+
+def finish(process):
+    try:
+        output, errors = process.communicate(timeout=300)
+    finally:
+        process.terminate()
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def run_command(folder, *arguments, **options):
+    return finish(start_command(folder, *arguments, **options))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def record_of(folder):
+    return json.loads((folder / "run.json").read_text())
 
 
 def job_folders(folder):

@@ -12,16 +12,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.command import job_folders, run_command
+from tests.command import SMALL, job_folders, record_of, run_command
 from tests.conftest import GPT2, ROOT
 from tests.slow_reference import SlowModel
 from tests.test_corpus_file import PAIRS
-
-SMALL = ["corpus.targets_per_verb=1", "corpus.primes_per_verb=2"]
-
-
-def record_of(folder):
-    return json.loads((folder / "run.json").read_text())
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,11 @@ from ife.run.settings import build_groups
 from tests.conftest import ROOT
 
 CONF = ROOT / "conf"
-REQUIRED = {"model=hf": "model.name=any", "corpus=file": "corpus.path=any.csv"}
+REQUIRED = {
+    "model=hf": "model.name=any",
+    "model=api": "model.name=any",
+    "corpus=file": "corpus.path=any.csv",
+}
 CHOICES = [
     f"{group}={path.stem}"
     for group in ("model", "mode", "corpus", "optimizer")
@@ -23,12 +27,12 @@ def build(*overrides):
 @pytest.mark.parametrize("choice", CHOICES)
 def test_each_choice_builds_its_own_settings(choice):
     group, name = choice.split("=")
-    built = build(choice, REQUIRED.get(choice, "seed=0"))[group]
+    built = build("mode=finetune", choice, REQUIRED.get(choice, "seed=0"))[group]
     spelt = repr(built).lower().replace("-", "").replace("pronoun_slot=none", "nopronoun")
     assert name == "hf" or name.replace("-", "") in spelt
 
 
-@pytest.mark.parametrize("group", ["model", "mode", "corpus", "wandb"])
+@pytest.mark.parametrize("group", ["model", "mode", "corpus", "store", "wandb"])
 def test_configs_and_classes_have_the_same_defaults(group):
     built = build("mode=finetune")[group]
     for name, field in type(built).model_fields.items():

@@ -33,10 +33,14 @@ def run(mode, model, units=UNITS):
     return {scores.unit.prime: scores for scores in delivered}
 
 
+def totals(scores):
+    return [target.total for target in scores.targets]
+
+
 def assert_equals_a_fresh_model(name, mode, scores, algorithm="Adam", **training):
     slow, prime = SlowModel(name), scores.unit.prime
     unprimed = [slow.logp(target) for target in TARGETS]
-    assert scores.prime_logp == pytest.approx(slow.logp(prime), abs=1e-3)
+    assert scores.prime.total == pytest.approx(slow.logp(prime), abs=1e-3)
     assert scores.covariates["prime_loss_before"] == pytest.approx(
         slow.loss(prime).item(), abs=1e-3
     )
@@ -44,7 +48,7 @@ def assert_equals_a_fresh_model(name, mode, scores, algorithm="Adam", **training
         slow.add_lora(mode.seed, mode.lora_rank, mode.lora_alpha)
     slow.train(prime, getattr(torch.optim, algorithm), mode.lr, mode.steps, **training)
     expected = [slow.logp(target) for target in TARGETS]
-    assert scores.target_logps == pytest.approx(expected, abs=1e-3)
+    assert totals(scores) == pytest.approx(expected, abs=1e-3)
     assert scores.covariates["prime_loss_after"] == pytest.approx(slow.loss(prime).item(), abs=1e-3)
     assert np.abs(np.subtract(expected, unprimed)).max() > 0.01  # or the above would prove nothing
 
@@ -104,7 +108,7 @@ def test_the_filler_penalty_equals_its_formula(tiny, tmp_path, update, penalty, 
     for prime, scores in run(mode, model).items():
         filler = ["A chef gave up.", "The cup is on the map."]
         assert_equals_a_fresh_model(tiny(), mode, scores, filler=filler, power=power)
-        assert scores.target_logps != pytest.approx(plain[prime].target_logps, abs=5e-3)
+        assert totals(scores) != pytest.approx(totals(plain[prime]), abs=5e-3)
 
 
 def test_the_built_in_filler_runs_on_gpt2(gpt2):
@@ -136,7 +140,10 @@ def test_the_model_is_bit_identical_afterwards(tiny, update, ending):
     assert now.keys() == weights.keys()
     assert all(torch.equal(now[name], weights[name]) for name in weights)
     assert not any(w.requires_grad or w.grad is not None for w in model.network.parameters())
-    assert all(map(np.array_equal, model.score(requests), unprimed))
+    assert all(
+        np.array_equal(a.logps, b.logps)
+        for a, b in zip(model.score(requests), unprimed, strict=True)
+    )
 
 
 @both_updates
@@ -147,7 +154,7 @@ def test_neither_order_nor_batching_matters(tiny, update):
         for prime, scores in run(
             finetune(update, primes_per_pass=per_pass), model, UNITS[::-1]
         ).items():
-            assert scores.target_logps == pytest.approx(together[prime].target_logps, abs=1e-4)
+            assert totals(scores) == pytest.approx(totals(together[prime]), abs=1e-4)
 
 
 @both_updates
@@ -155,7 +162,7 @@ def test_neither_order_nor_batching_matters(tiny, update):
 def test_no_learning_gives_the_unprimed_scores(tiny, update, nothing):
     slow = SlowModel(tiny())
     for scores in run(finetune(update, **nothing), LocalModel(name=tiny()).load()).values():
-        assert scores.target_logps == pytest.approx([slow.logp(t) for t in TARGETS], abs=1e-4)
+        assert totals(scores) == pytest.approx([slow.logp(t) for t in TARGETS], abs=1e-4)
 
 
 @both_updates

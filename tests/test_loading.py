@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from transformers import AutoConfig
 
 from ife.backends.loading import LocalModel
 from ife.records import UserError
@@ -20,7 +21,22 @@ def refusal(folder, **settings):
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_a_model_that_reads_ahead(tiny, dtype):
-    assert "reads ahead" in refusal(tiny("bert"), dtype=dtype)
+    assert "reads ahead" in refusal(tiny("gemma3_text"), dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    ("kind", "named"),
+    [
+        ("bert", "is a masked language model (bert)"),
+        ("distilbert", "is a masked language model (distilbert)"),
+        ("t5", "is an encoder-decoder (t5)"),
+        ("bart", "is an encoder-decoder (bart)"),
+        ("vit", "cannot predict text"),
+    ],
+)
+def test_another_kind_of_model_is_named_from_its_config_alone(tmp_path, kind, named):
+    AutoConfig.for_model(kind).save_pretrained(tmp_path)
+    assert named in refusal(tmp_path)
 
 
 def test_a_checkpoint_without_its_head(tiny, tmp_path):
@@ -41,7 +57,6 @@ def test_a_checkpoint_without_its_tokenizer(tiny, tmp_path, architecture):
     [
         ({"intermediate_size": 65}, "that match its config"),
         ({"intermediate_size": 10**11}, "GB for its weights"),
-        ({"is_encoder_decoder": True}, "is an encoder-decoder"),
     ],
 )
 def test_a_config_that_cannot_work(tiny, tmp_path, change, named):

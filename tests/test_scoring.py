@@ -18,10 +18,11 @@ from ife.corpus.generated import GeneratedCorpus
 from ife.modes.concat import Concat
 from ife.pipeline.scoring import score_corpus
 from ife.pipeline.trials import trial_table
-from ife.records import Corpus, Request, UserError
+from ife.records import Corpus, Request
+from ife.store.store import Store
 from tests.conftest import GPT2, SMOLLM2
 from tests.slow_reference import SlowModel
-from tests.tiny_models import CONTEXT_LENGTH, llama_tokenizer
+from tests.tiny_models import CONTEXT_LENGTH
 
 ITEMS = GeneratedCorpus(targets_per_verb=2, primes_per_verb=2).build().items[::150]
 REQUESTS = [
@@ -30,12 +31,14 @@ REQUESTS = [
     for prime in ("", item.prime.sentences[0])
     for target in item.target.sentences
 ]
+ON_THE_TREE = ("llama", "gpt_neox", "opt", "qwen3", "gemma2", "granite", "cohere", "mixtral")
+OFF_THE_TREE = ("mistral", "bloom", "mpt", "falcon", "gpt_neo", "lfm2", "mamba", "rwkv", "jamba")
 DEVICES = ["cpu"] + ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.mps.is_available()
 
 
 def sums(model, requests):
     with model.fixed_weights():
-        return [logps.sum() for logps in model.score(requests)]
+        return [scores.total for scores in model.score(requests)]
 
 
 def slow_sums(name, requests):
@@ -43,14 +46,15 @@ def slow_sums(name, requests):
     return [slow.logp(request.text, request.context) for request in requests]
 
 
-def concat_trials(corpus, model):
-    return trial_table(corpus, score_corpus(corpus, model, Concat(), lambda *_: None))
+def concat_trials(corpus, settings):
+    scores, _ = score_corpus(corpus, settings, Concat(), Store(dir=None))
+    return trial_table(corpus, scores), scores.describe()
 
 
-def test_gpt2_gives_the_authors_values(gpt2, reference):
+def test_gpt2_gives_the_authors_values(reference):
     path = reference / "trials_gpt2.csv"
     expected = pd.read_csv(path)
-    trials = concat_trials(FileCorpus(path=path).build(), gpt2)
+    trials, _ = concat_trials(FileCorpus(path=path).build(), LocalModel(name=GPT2, device="cpu"))
     assert len(trials) == 80
     for row in trials.itertuples():
         column = f"logp_{row.target_structure}_after_{row.prime_structure}".lower()
@@ -60,10 +64,10 @@ def test_gpt2_gives_the_authors_values(gpt2, reference):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", [GPT2, SMOLLM2])
 def test_every_score_of_a_trial_equals_the_slow_reference(name, device):
-    model, slow = LocalModel(name=name, device=device, dtype="float32").load(), SlowModel(name)
-    trials = concat_trials(Corpus(("PD", "DO"), ITEMS[:3]), model)
-    assert model.describe()["scoring"]["path"] == "tree"
-    assert len(model.describe()["model"]["revision"]) == 40
+    model, slow = LocalModel(name=name, device=device, dtype="float32"), SlowModel(name)
+    trials, made_by = concat_trials(Corpus(("PD", "DO"), ITEMS[:3]), model)
+    assert made_by["scoring"]["path"] == "tree"
+    assert len(made_by["model"]["revision"]) == 40
     for row in trials.itertuples():
         assert row.logp == pytest.approx(slow.logp(row.target, row.prime), abs=1e-3)
         assert row.logp_unprimed == pytest.approx(slow.logp(row.target), abs=1e-3)
@@ -126,8 +130,7 @@ def test_each_prefix_is_one_node_and_trees_keep_to_their_size(seed):
 
 @pytest.mark.parametrize(
     ("architecture", "path"),
-    [(a, "tree") for a in ("llama", "gpt_neox", "opt", "qwen3", "gemma2", "granite", "mixtral")]
-    + [(a, "plain") for a in ("mistral", "bloom", "lfm2", "mamba")],
+    [(a, "tree") for a in ON_THE_TREE] + [(a, "plain") for a in OFF_THE_TREE],
 )
 def test_an_architecture_scores_right_on_the_tree_or_falls_back(tiny, architecture, path):
     model = LocalModel(name=tiny(architecture)).load()
@@ -136,21 +139,15 @@ def test_an_architecture_scores_right_on_the_tree_or_falls_back(tiny, architectu
     assert model.describe()["scoring"]["path"] == path
 
 
-def test_a_llama_tokenizer_gets_one_start_token_and_splits_at_the_join(tiny):
-    tokenizer = llama_tokenizer()
-    assert tokenizer.convert_ids_to_tokens(tokenizer.encode("The"))[:2] == ["<s>", "▁The"]
-    encoder = LocalModel(name=tiny()).load().encoder
-    for target in ("The pilot sent it.", "Žofie 猫.", "The </s> stays text."):
-        primed, alone = encoder.encode([Request(target, "A chef left."), Request(target)])
-        assert primed.tokens[0] == alone.tokens[0] == tokenizer.bos_token_id
-        assert not set(primed.tokens[1:]) & set(tokenizer.all_special_ids)
-        assert primed.tokens[primed.first_scored :] == alone.tokens[1:]
-        assert tokenizer.decode(primed.tokens[1 : primed.first_scored]) == "A chef left."
+def test_a_fault_that_shows_only_far_along_a_row_is_caught(tiny):
+    model = LocalModel(name=tiny()).load()
 
+    def depend_on_place_in_row(_, inputs, output):
+        return output * (1 + (torch.arange(output.shape[1]) > 300)[:, None])
 
-def test_text_longer_than_the_context_is_refused(tiny):
-    with pytest.raises(UserError, match=f"reads at most {CONTEXT_LENGTH}"):
-        LocalModel(name=tiny()).load().score([Request("The map.", "The pilot. " * 100)])
+    model.network.get_input_embeddings().register_forward_hook(depend_on_place_in_row)
+    model.score(REQUESTS[:1])
+    assert model.describe()["scoring"]["path"] == "plain"
 
 
 def test_bfloat16_stays_close_on_gpt2(gpt2):

@@ -18,15 +18,29 @@ ARCHITECTURES = {
     "gpt_neox": _SIZE | {"intermediate_size": 64},
     "opt": _SIZE | {"ffn_dim": 64, "word_embed_proj_dim": 32, "init_std": 0.2},
     "qwen3": _LLAMA | {"head_dim": 8},
-    "gemma2": _LLAMA | {"head_dim": 8, "final_logit_softcapping": 2.0},
+    "gemma2": _LLAMA
+    | {"head_dim": 8, "final_logit_softcapping": 2.0, "attn_logit_softcapping": 0.1},
     "granite": _LLAMA | {"logits_scaling": 4.0},
     "mixtral": _LLAMA | {"num_local_experts": 4},
     "mistral": _LLAMA | {"sliding_window": 12},
     "gpt_oss": _LLAMA | {"head_dim": 8, "num_local_experts": 4},
+    "cohere": _LLAMA | {"logit_scale": 0.5},
     "bloom": _SIZE,
+    "mpt": _SIZE | {"max_seq_len": CONTEXT_LENGTH},
+    "falcon": _SIZE | {"alibi": True},
+    "gpt_neo": _SIZE
+    | {"attention_types": [[["global", "local"], 1]], "window_size": 6, "num_layers": 2},
+    "rwkv": {"hidden_size": 32, "num_hidden_layers": 2},
+    "jamba": _LLAMA
+    | {
+        "attn_layer_period": 2,
+        "attn_layer_offset": 1,
+        "num_experts": 2,
+        "use_mamba_kernels": False,
+    },
     "lfm2": _LLAMA | {"layer_types": ["conv", "full_attention"]},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2},
-    "bert": _SIZE | {"intermediate_size": 64},
+    "gemma3_text": _LLAMA | {"head_dim": 8, "use_bidirectional_attention": True},
 }
 
 

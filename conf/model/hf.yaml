@@ -6,8 +6,17 @@ name: ???
 revision: null
 # auto, float32, bfloat16 or float16. auto is float32 on a CPU and the checkpoint's type on a GPU.
 dtype: auto
+# null, 8bit or 4bit, through bitsandbytes.
+quantization: null
+# true gives the prime as the user's turn and scores the target as the reply.
+chat_template: false
 # auto, cpu, cuda, cuda:1, mps...
 device: auto
+# auto spreads the layers over the cards, then the host's memory, then offload_dir.
+device_map: null
+# The most to take for weights, as in {0: 20GiB, cpu: 64GiB}. null is what is free.
+max_memory: null
+offload_dir: null
 # tree, or plain for one sequence at a time.
 scorer: tree
 # Tokens in one pass of the tree scorer. null fits them to the device.

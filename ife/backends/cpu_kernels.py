@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-import psutil
 import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
+
+from ife.backends.memory import free_host_bytes
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +107,7 @@ class CpuKernels:
     def packed_weights(self) -> Iterator[None]:
         """Use copies of the weights in oneDNN's layout. No weight may change within this block."""
         unpacked = [kernel for kernel in self._kernels if kernel.packed is None]
-        if 2 * sum(k.weight.nbytes for k in unpacked) > psutil.virtual_memory().available:
+        if 2 * sum(k.weight.nbytes for k in unpacked) > free_host_bytes():
             unpacked = []
         try:
             for kernel in unpacked:

@@ -1,11 +1,10 @@
 """Which device to use, and how much work fits on it at once."""
 
-import ctypes
-import gc
+import multiprocessing
 import platform
+import re
 from typing import Any
 
-import psutil
 import torch
 from accelerate import PartialState
 from transformers import PreTrainedModel
@@ -15,19 +14,41 @@ from ife.records import UserError
 # Past these sizes, matrix products get no faster.
 _CPU_TREE_NODES, _GPU_TREE_NODES = 512, 16_384
 _CPU_TRAINING_TOKENS, _GPU_TRAINING_TOKENS = 256, 4096
+# A few seconds of arithmetic on a slow device. An interruption loses the batch under way.
+_CPU_BATCH_FLOPS, _GPU_BATCH_FLOPS = 1e12, 1e14
 _CPU_WORKING_BYTES = 2 << 30
 _FLOAT_BYTES = 4
 
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
-        return torch.device(PartialState().device)
+        device = torch.device(PartialState().device)
+        worker = re.fullmatch(r"LokyProcess-(\d+)", multiprocessing.current_process().name)
+        if worker and device.type == "cuda":  # joblib's workers take the cards in turn
+            return torch.device("cuda", (int(worker[1]) - 1) % torch.cuda.device_count())
+        return device
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError) as error:
         raise UserError(
             f"model.device={name} is not available here. Use auto, or one of cpu, cuda and mps."
         ) from error
+
+
+def placements(network: PreTrainedModel) -> list[Any]:
+    """Where the layers are kept, in their order: devices, "cpu" or "disk"."""
+    by_layer = getattr(network, "hf_device_map", None) or {"": network.device}
+    return list(dict.fromkeys(by_layer.values()))
+
+
+def working_devices(network: PreTrainedModel) -> list[torch.device]:
+    """Layers that are kept on a disk, or on the host beside a GPU, run on the first of these."""
+    cards = [torch.device(p) for p in placements(network) if str(p) not in ("cpu", "disk")]
+    return cards or [torch.device("cpu")]
+
+
+def input_device(network: PreTrainedModel) -> torch.device:
+    return working_devices(network)[0]
 
 
 def describe(device: torch.device) -> dict[str, Any]:
@@ -41,55 +62,44 @@ def describe(device: torch.device) -> dict[str, Any]:
     }
 
 
-def total_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        return int(torch.cuda.mem_get_info(device)[1])
-    return int(psutil.virtual_memory().total)
+def free_card_bytes(device: torch.device) -> int:
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return int(torch.cuda.mem_get_info(device)[0] + cached)
 
 
-def is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA has an exception type for it."""
-    return isinstance(error, RuntimeError) and "out of memory" in str(error)
-
-
-def reuse_freed_memory() -> None:
-    """Have glibc keep freed blocks. It otherwise maps, and zeroes, each large tensor afresh."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-
-
-def release_freed_memory() -> None:
-    """Hand back what a discarded model held, which Arrow's own allocator cannot reuse."""
-    gc.collect()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+def tokens_per_batch(device: torch.device, parameters: int) -> int:
+    """How many tokens go forward through a model between two chances to store the results."""
+    return int((_CPU_BATCH_FLOPS if device.type == "cpu" else _GPU_BATCH_FLOPS) / (2 * parameters))
 
 
 def nodes_per_tree(network: PreTrainedModel) -> int:
     config = network.config.get_text_config()
     # Logits with the copies that a soft cap makes, and one layer's activations.
-    node_bytes = _FLOAT_BYTES * (3 * config.vocab_size + 40 * config.hidden_size)
-    cap = _CPU_TREE_NODES if network.device.type == "cpu" else _GPU_TREE_NODES
-    return max(1, min(cap, _working_bytes(network.device) // node_bytes))
+    node_bytes = _FLOAT_BYTES * (3 * config.vocab_size + 40 * _width(network))
+    cap = _CPU_TREE_NODES if input_device(network).type == "cpu" else _GPU_TREE_NODES
+    return max(1, min(cap, _working_bytes(network) // node_bytes))
 
 
 def rows_per_training_pass(network: PreTrainedModel, length: int, weights_per_row: int) -> int:
     """How many rows of `length` tokens, each training weights of its own, fit in one pass."""
     config = network.config.get_text_config()
-    activations = 3 * config.vocab_size + 40 * config.hidden_size * config.num_hidden_layers
+    layers = getattr(config, "num_hidden_layers", 1)
+    activations = 3 * config.vocab_size + 40 * _width(network) * layers
     # Each weight comes with a gradient and two moments.
     row_bytes = _FLOAT_BYTES * (length * activations + 4 * weights_per_row)
-    cap = _CPU_TRAINING_TOKENS if network.device.type == "cpu" else _GPU_TRAINING_TOKENS
-    return max(1, int(min(cap // length, _working_bytes(network.device) // row_bytes)))
+    cap = _CPU_TRAINING_TOKENS if input_device(network).type == "cpu" else _GPU_TRAINING_TOKENS
+    return max(1, int(min(cap // length, _working_bytes(network) // row_bytes)))
 
 
-def _working_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return int(0.7 * (torch.cuda.mem_get_info(device)[0] + cached))
-    if device.type == "mps":  # shared with everything else on the machine
-        return (torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()) // 4
-    return _CPU_WORKING_BYTES
+def _width(network: PreTrainedModel) -> int:
+    return int(getattr(network.config.get_text_config(), "hidden_size", 0))
+
+
+def _working_bytes(network: PreTrainedModel) -> int:
+    devices = working_devices(network)
+    if devices[0].type not in ("cuda", "mps"):
+        return _CPU_WORKING_BYTES
+    share = 0.25 if devices[0].type == "mps" else 0.7  # an Apple GPU's memory is the host's too
+    return int(share * min(map(free_card_bytes, devices)))

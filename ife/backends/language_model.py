@@ -1,6 +1,6 @@
-"""A loaded model, behind the one narrow interface that the modes use."""
+"""A model loaded in this process."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -12,10 +12,16 @@ from ife.backends import hardware
 from ife.backends.checked_tree import CheckedTree
 from ife.backends.cpu_kernels import CpuKernels
 from ife.backends.encoding import Encoded, Encoder
+from ife.backends.memory import is_out_of_memory
 from ife.backends.plain import PlainScorer
-from ife.backends.scorer import Collect, Scorer, TokenLogps, score_now
+from ife.backends.scorer import Collect, Scorer, score_now
 from ife.backends.tree import TreeScorer
-from ife.records import SCORING_TOLERANCE, Request, UserError
+from ife.records import SCORING_TOLERANCE, Request, TokenScores, UserError, gist
+
+_CONTEXT_LENGTHS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
+# Of a request's text. The plain scorer reads the context again each time, and at a lower rate.
+_CHARACTERS_PER_TOKEN = {"tree": 8.0, "plain": 0.5}
+_MOST_CHARACTERS_PER_BATCH = 1 << 17
 
 
 class LanguageModel:
@@ -28,58 +34,96 @@ class LanguageModel:
         use_tree: bool = True,
         batch_nodes: int | None = None,
         cpu_kernels: bool = True,
+        chat_template: bool = False,
     ) -> None:
         self.network = network.eval().requires_grad_(False)
+        self.device = hardware.input_device(network)
         self._provenance = provenance
-        context_length = getattr(network.config.get_text_config(), "max_position_embeddings", None)
-        self.encoder = Encoder(tokenizer, context_length)
-        self.kernels = CpuKernels(network, cpu_kernels and network.device.type == "cpu")
+        parameters = provenance.get("parameters") or network.num_parameters()
+        self.tokens_per_batch = hardware.tokens_per_batch(self.device, parameters)
+        self.encoder = Encoder(tokenizer, _context_length(network), chat_template)
+        self.kernels = CpuKernels(network, cpu_kernels and self.device.type == "cpu")
 
-        rounding = max(SCORING_TOLERANCE, 128 * torch.finfo(network.dtype).eps)
+        # Quantized layers round their inputs, by amounts that depend on the whole batch.
+        is_quantized = getattr(network, "hf_quantizer", None) is not None
+        epsilon = torch.finfo(torch.bfloat16 if is_quantized else network.dtype).eps
+        rounding = max(SCORING_TOLERANCE, 128 * epsilon)
         # Inputs of one shape round alike in any type, unless they are routed to different experts.
         has_experts = any("expert" in name for name, _ in network.named_modules())
-        leak = rounding if has_experts else SCORING_TOLERANCE
-        self._scorer: Scorer = PlainScorer(network, network.device)
+        mixes_rows = has_experts or getattr(network, "is_loaded_in_8bit", False)
+        leak = rounding if mixes_rows else SCORING_TOLERANCE
+        self._scorer: Scorer = PlainScorer(network, self.device)
         self._refuse_unless_causal(leak)
         if use_tree:
             tree = TreeScorer(network, batch_nodes)
             self._scorer = CheckedTree(tree, self._scorer, rounding, leak)
 
-    def score(self, requests: Sequence[Request]) -> list[TokenLogps]:
-        return score_now(self._scorer, self.encoder.encode(requests))
+    @property
+    def characters_per_batch(self) -> int:
+        characters = self.tokens_per_batch * _CHARACTERS_PER_TOKEN[self._scorer.name]
+        return min(int(characters), _MOST_CHARACTERS_PER_BATCH)
 
-    def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenLogps]]:
+    def admit(self, requests: Iterable[Request]) -> None:
+        everything = list(requests)
+        self.encoder.require_fit(everything)
+        if everything:  # settles which scorer will run, and so the size of a batch
+            longest = max(everything, key=lambda request: len(request.joined))
+            self._scorer.prepare(self.encoder.encode([longest]))
+
+    def score(self, requests: Sequence[Request]) -> list[TokenScores]:
+        (scores,) = self.score_each([requests])
+        return scores
+
+    def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenScores]]:
         """`score` for each batch, preparing the next while the device works on the last.
 
         A batch is launched before the next is asked for, so weights may change between batches.
         """
-        collect: Collect | None = None
+        finish = None
         for requests in batches:
-            launch = self._scorer.prepare(self.encoder.encode(requests))
-            if collect:
-                yield collect()
-            collect = launch()
-        if collect:
-            yield collect()
+            encoded = self.encoder.encode(requests)
+            launch = self._scorer.prepare(encoded)
+            if finish:
+                yield finish()
+            finish = _with_offsets(launch(), encoded)
+        if finish:
+            yield finish()
 
     def fixed_weights(self) -> AbstractContextManager[None]:
-        """A promise that no weight changes within this block, which allows faster kernels."""
         return self.kernels.packed_weights()
 
     def describe(self) -> dict[str, Any]:
+        places = [str(place) for place in hardware.placements(self.network)]
         return {
             "model": {**self._provenance, "dtype": str(self.network.dtype).removeprefix("torch.")},
-            "hardware": hardware.describe(self.network.device),
+            "hardware": hardware.describe(self.device) | {"weights_on": places},
             "scoring": {"path": self._scorer.name, "kernels": self.kernels.name},
         }
 
     def _refuse_unless_causal(self, tolerance: float) -> None:
-        """transformers loads BERT and its kin as causal models, though they read ahead."""
-        start = [1, 2, 3]
+        """transformers loads some models as causal ones, though they read ahead."""
+        name, start = self.network.name_or_path, [1, 2, 3]
         endings = [Encoded(start + [token] * 4, 1) for token in (4, 5)]
-        one, other = (logps[: len(start) - 1] for logps in score_now(self._scorer, endings))
+        try:
+            one, other = (logps[: len(start) - 1] for logps in score_now(self._scorer, endings))
+        except Exception as error:  # it wants other inputs, or gives other outputs
+            if is_out_of_memory(error):
+                raise
+            raise UserError(
+                f"{name} cannot score plain text: {gist(error)}. Choose another model."
+            ) from error
         if np.abs(one - other).max() > tolerance:
             raise UserError(
-                f"{self.network.name_or_path} reads ahead in a sentence, so it gives no "
-                "left-to-right probabilities. Choose a causal language model."
+                f"{name} reads ahead in a sentence, so it gives no left-to-right probabilities. "
+                "Choose a causal language model."
             )
+
+
+def _with_offsets(collect: Collect, encoded: list[Encoded]) -> Callable[[], list[TokenScores]]:
+    return lambda: list(map(TokenScores, collect(), (sequence.ends for sequence in encoded)))
+
+
+def _context_length(network: PreTrainedModel) -> int | None:
+    config = network.config.get_text_config()
+    lengths = (getattr(config, name, None) for name in _CONTEXT_LENGTHS)
+    return next((length for length in lengths if length and length > 0), None)

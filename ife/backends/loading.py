@@ -1,124 +1,208 @@
 """A model's settings, and loading it from the Hugging Face hub or a folder."""
 
+import platform
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal, cast
+from shutil import rmtree
+from tempfile import mkdtemp
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoTokenizer,
     PreTrainedConfig,
     PreTrainedModel,
-    PreTrainedTokenizerBase,
 )
 
-from ife.backends import hardware
+from ife.backends import checkpoint, hardware, memory, quantization, refusals
 from ife.backends.gelu import fuse_gelu
 from ife.backends.language_model import LanguageModel
 from ife.backends.load_errors import explain_load_error
+from ife.backends.model import Pinned
+from ife.backends.placement import (
+    Place,
+    Placement,
+    checked_caps,
+    fetch_again_for_gradients,
+    is_offloaded,
+)
 from ife.backends.precision import centre_output_head
-from ife.records import UserError
+from ife.records import Need, Notes, UserError
 
-_FEWEST_ORDINARY_TOKENS = 8
+_DTYPES = ("float32", "bfloat16", "float16")
+_COPIES_IN_FULL_UPDATES = 5  # the weights, their originals, gradients and Adam's two moments
 
 
 class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
     name: str = Field(min_length=1)
     revision: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    quantization: Literal["8bit", "4bit"] | None = None
+    chat_template: bool = False
     device: str = "auto"
+    device_map: Literal["auto"] | None = None
+    max_memory: Annotated[dict[Place, int | str], AfterValidator(checked_caps)] | None = None
+    offload_dir: Path | None = Field(default=None, strict=False)
     scorer: Literal["tree", "plain"] = "tree"
     batch_nodes: int | None = Field(default=None, ge=1)
     cpu_kernels: bool = True
 
-    def load(self, needs_float32: bool = False) -> LanguageModel:
-        device = hardware.choose_device(self.device)
-        dtype = self.dtype
-        if dtype == "auto" and (needs_float32 or device.type == "cpu"):
-            dtype = "float32"
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            source, commit = self._locate()
-            options: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
-            config = AutoConfig.from_pretrained(source, **options)
-            parameters = _count_parameters(source, config, dtype, device)
-            tokenizer = AutoTokenizer.from_pretrained(source, **options)
-            _require_vocabulary(source, tokenizer)
-            network = _read_network(source, options, config, dtype, device)
-        except Exception as error:  # a damaged checkpoint can raise anything
-            if isinstance(error, UserError) or hardware.is_out_of_memory(error):
-                raise
-            raise UserError(explain_load_error(error, self.name, self.revision)) from error
+    copies_share_work: ClassVar[bool] = True
+    _pinned_files: dict[str, dict[str, list[int]]] = {}
+    """By host name, since each host's copy of a folder has stamps of its own."""
 
-        if device.type == "cpu" and self.cpu_kernels:
-            hardware.reuse_freed_memory()
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.offload_dir and not self.device_map:
+            raise ValueError("offload_dir needs model.device_map=auto")
+        if self.offload_dir and self.quantization:
+            raise ValueError("quantized weights cannot be offloaded; unset one of the two")
+        if self.quantization and not find_spec("bitsandbytes"):
+            raise ValueError("quantization needs bitsandbytes; install ife's extra 'quantize'")
+        return self
+
+    def check(self, need: Need) -> None:
+        if need is not Need.ALL_WEIGHTS:
+            return
+        if self.dtype not in ("auto", "float32"):
+            raise UserError(
+                f"Full updates are lost to rounding in {self.dtype}. "
+                "Use model.dtype=float32, or mode.update=lora."
+            )
+        if self.quantization or self.offload_dir:
+            raise UserError(
+                "Quantized or offloaded weights cannot be trained. Use mode.update=lora."
+            )
+
+    def pin(self, need: Need, notes: Notes) -> Pinned:
+        with self._explaining_errors():
+            source, commit, config = self._find()
+            dtype = self._dtype(need, config)
+            pinned = self.model_copy(update={"revision": commit, "dtype": dtype}, deep=True)
+            if commit:
+                weights = f"{source}@{commit}"
+            else:
+                stamps = checkpoint.file_stamps(Path(source))
+                weights = f"sha256:{checkpoint.content_hash(Path(source), stamps, notes)}"
+                pinned._pinned_files[platform.node()] = stamps
+        settings = pinned.model_dump(include={"dtype", "quantization", "chat_template", "scorer"})
+        return Pinned(pinned, {"weights": weights, **settings})
+
+    def load(self, need: Need = Need.SCORES) -> LanguageModel:
+        self.check(need)
+        device = hardware.choose_device(self.device)
+        placement = Placement(
+            device, bool(self.device_map), self.max_memory or {}, self.offload_dir
+        )
+        with self._explaining_errors():
+            source, commit, config = self._find()
+            dtype = self._dtype(need, config)
+            parameters = self._require_room(config, dtype, need, placement)
+            options: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
+            tokenizer = AutoTokenizer.from_pretrained(source, **options)
+            refusals.require_vocabulary(source, tokenizer)
+            read = partial(AutoModelForCausalLM.from_pretrained, source, **options)
+            network = self._read_network(read, config, dtype, placement)
+
+        stamps = self._pinned_files.get(platform.node())
+        if stamps and stamps != checkpoint.file_stamps(Path(source)):
+            raise UserError(f"{source} changed while it was read. Use a copy that is at rest.")
+        if need is Need.ALL_WEIGHTS and is_offloaded(network):
+            raise UserError(f"{source} does not fit on the cards. Use mode.update=lora.")
+        cpu_kernels = device.type == "cpu" and self.cpu_kernels and not is_offloaded(network)
+        if cpu_kernels:
+            memory.reuse_freed_memory()
         return LanguageModel(
             network,
             tokenizer,
-            provenance={"name": source, "revision": commit, "parameters": parameters},
+            provenance={"name": source, "revision": commit, "parameters": parameters}
+            | self.model_dump(include={"quantization", "chat_template"}),
             use_tree=self.scorer == "tree",
             batch_nodes=self.batch_nodes,
-            cpu_kernels=self.cpu_kernels,
+            cpu_kernels=cpu_kernels,
+            chat_template=self.chat_template,
         )
 
-    def _locate(self) -> tuple[str, str | None]:
-        """A folder, or a hub id with the commit that its revision names now."""
-        folder = Path(self.name).expanduser()
-        if not folder.is_dir():
-            config = hf_hub_download(self.name, "config.json", revision=self.revision)
-            return self.name, Path(config).parent.name  # the cache names its folders by commit
-        if self.revision:
-            raise UserError(f"{self.name} is a folder and has no revisions. Unset model.revision.")
-        return str(folder), None
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            yield
+        except Exception as error:  # a damaged checkpoint can raise anything
+            if isinstance(error, UserError) or memory.is_out_of_memory(error):
+                raise
+            raise UserError(explain_load_error(error, self.name, self.revision)) from error
 
+    def _find(self) -> tuple[str, str | None, PreTrainedConfig]:
+        source, commit = checkpoint.locate(self.name, self.revision)
+        config = AutoConfig.from_pretrained(source, revision=commit, trust_remote_code=False)
+        refusals.require_causal_kind(source, config)
+        return source, commit, config
 
-def _count_parameters(
-    source: str, config: PreTrainedConfig, dtype: str, device: torch.device
-) -> int:
-    """Also refuses a model that cannot fit, since the system would kill the whole sweep for it."""
-    if config.is_encoder_decoder:
-        raise UserError(f"{source} is an encoder-decoder. Choose a causal language model.")
-    with torch.device("meta"):
-        count: int = AutoModelForCausalLM.from_config(deepcopy(config)).num_parameters()
-    width = 4 if dtype == "float32" else 2
-    needed, present = count * width, hardware.total_bytes(device)
-    if needed > present and not hasattr(config, "quantization_config"):
-        remedy = "model.dtype=bfloat16 or " if width == 4 and needed / 2 < present else ""
-        raise UserError(
-            f"{source} needs {needed / 1e9:.0f} GB for its weights, and {device} has "
-            f"{present / 1e9:.0f} GB. Use {remedy}a device with more memory."
+    def _dtype(self, need: Need, config: PreTrainedConfig) -> str:
+        if self.dtype != "auto":
+            return self.dtype
+        if need is Need.ALL_WEIGHTS or hardware.choose_device(self.device).type == "cpu":
+            return "float32"
+        saved = str(config.dtype).removeprefix("torch.")
+        return saved if saved in _DTYPES else "float32"
+
+    def _require_room(
+        self, config: PreTrainedConfig, dtype: str, need: Need, placement: Placement
+    ) -> int:
+        """Returns the number of parameters."""
+        with torch.device("meta"):
+            outline = AutoModelForCausalLM.from_config(deepcopy(config))
+        count: int = outline.num_parameters()
+        if hasattr(config, "quantization_config"):  # its size is the checkpoint's own affair
+            return count
+        width = 4 if dtype == "float32" else 2
+        needed = float(count * width)
+        savings = ["model.dtype=bfloat16"] if width == 4 else []
+        if self.quantization:
+            needed -= quantization.bytes_saved(outline, self.quantization, width)
+        if self.quantization != "4bit":
+            savings.append("model.quantization=4bit")
+        name = self.name
+        if need is Need.ALL_WEIGHTS:
+            name, savings = f"Training all of {name}", ["mode.update=lora"]
+            needed *= _COPIES_IN_FULL_UPDATES
+        spills = need is not Need.ALL_WEIGHTS and not self.quantization
+        placement.require_room(name, int(needed), spills, savings)
+        return count
+
+    def _read_network(
+        self, read: Any, config: PreTrainedConfig, dtype: str, placement: Placement
+    ) -> PreTrainedModel:
+        options = placement.options()
+        if self.quantization:
+            options["quantization_config"] = quantization.settings(self.quantization, dtype)
+        if self.offload_dir:  # a folder of its own, or jobs would read each other's weights
+            self.offload_dir.expanduser().mkdir(parents=True, exist_ok=True)
+            options["offload_folder"] = mkdtemp(dir=self.offload_dir.expanduser())
+        network, report = read(
+            dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, **options
         )
-    return count
-
-
-def _require_vocabulary(source: str, tokenizer: PreTrainedTokenizerBase) -> None:
-    """Without tokenizer files, transformers makes one that knows only the special tokens."""
-    if len(tokenizer) < len(tokenizer.added_tokens_decoder) + _FEWEST_ORDINARY_TOKENS:
-        raise UserError(f"{source} has no tokenizer files. Copy them from its base model.")
-
-
-def _read_network(
-    source: str, options: dict[str, Any], config: PreTrainedConfig, dtype: str, device: torch.device
-) -> PreTrainedModel:
-    read: Any = partial(AutoModelForCausalLM.from_pretrained, source, **options)
-    network, report = read(
-        dtype=dtype, device_map={"": device}, output_loading_info=True, ignore_mismatched_sizes=True
-    )
-    if unusable := {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}:
-        raise UserError(
-            f"{source} has no weights for {min(unusable)} that match its config, so they would be "
-            "random. Choose a checkpoint of a causal language model."
-        )
-    fuse_gelu(network)
-    if network.dtype != torch.float32:
-        was_rounded = config.dtype in (None, torch.float32)
-        exact = read(dtype="auto") if was_rounded else network
-        centre_output_head(network.get_output_embeddings(), exact.get_output_embeddings().weight)
-    return cast(PreTrainedModel, network)
+        if self.offload_dir:
+            weakref.finalize(network, rmtree, options["offload_folder"], ignore_errors=True)
+        refusals.require_all_weights(self.name, report)
+        fuse_gelu(network)
+        quantization.keep_trainable(network)
+        head = network.get_output_embeddings()
+        if dtype != "float32" and type(head) is torch.nn.Linear:
+            was_rounded = config.dtype in (None, torch.float32)
+            exact = read(dtype="auto") if was_rounded else network
+            centre_output_head(head, exact.get_output_embeddings())
+        if is_offloaded(network):
+            fetch_again_for_gradients(network)
+        return cast(PreTrainedModel, network)

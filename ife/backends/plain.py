@@ -9,10 +9,11 @@ from ife.backends.encoding import Encoded
 from ife.backends.scorer import Collect, Launch
 
 
-def next_token_logps(network: nn.Module, tokens: Tensor) -> Tensor:
-    """[rows, length] tokens -> [rows, length - 1] log-probs of all but the first."""
+def next_token_logps(network: nn.Module, tokens: Tensor, first_scored: int) -> Tensor:
+    """[rows, length] tokens -> the log-probs of those from index `first_scored` on."""
     logits: Tensor = network(input_ids=tokens[:, :-1], use_cache=False).logits
-    return logits.float().log_softmax(-1).gather(-1, tokens[:, 1:, None]).squeeze(-1)
+    logps = logits[:, first_scored - 1 :].float().log_softmax(-1)
+    return logps.gather(-1, tokens[:, first_scored:, None]).squeeze(-1)
 
 
 class PlainScorer:
@@ -32,4 +33,4 @@ class PlainScorer:
 
     def _score(self, sequence: Encoded) -> Tensor:
         tokens = torch.tensor([sequence.tokens], device=self._device)
-        return next_token_logps(self._network, tokens)[0, sequence.first_scored - 1 :]
+        return next_token_logps(self._network, tokens, sequence.first_scored)[0]

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel
 
 from ife.backends import hardware
 from ife.backends.encoding import Encoded
+from ife.backends.halving import Halving
 from ife.backends.packing import PackedTree, pack
 from ife.backends.scorer import Collect, Launch, TokenLogps
 from ife.backends.tree_attention import TreeBlocks, tree_attention
@@ -22,17 +23,28 @@ class TreeScorer:
 
     def __init__(self, network: PreTrainedModel, max_nodes: int | None = None) -> None:
         self._network = network
-        self._max_nodes = max_nodes
-        self._device = network.device
+        self._asked_nodes = max_nodes
+        self._halving = Halving("tokens")
+        self._device = hardware.input_device(network)
+        self._is_split = len(hardware.working_devices(network)) > 1
+
+    @property
+    def max_nodes(self) -> int:
+        return self._halving.allow(self._asked_nodes or hardware.nodes_per_tree(self._network))
 
     def prepare(self, sequences: Sequence[Encoded]) -> Launch:
-        trees = list(pack(sequences, self._max_nodes or hardware.nodes_per_tree(self._network)))
+        planned = self.max_nodes
+        packed = list(pack(sequences, planned))
         ends = np.cumsum([0, *(len(s.tokens) - s.first_scored for s in sequences)]).tolist()
 
         @torch.no_grad()
-        def launch() -> Collect:
+        def run(nodes: int) -> tuple[list[PackedTree], list[Tensor]]:
+            trees = packed if nodes == planned else list(pack(sequences, nodes))
             with tree_attention(self._network):
-                answers = [self._answers(tree) for tree in trees]
+                return trees, [self._answers(tree) for tree in trees]
+
+        def launch() -> Collect:
+            trees, answers = self._halving.attempt(run, planned)
 
             def collect() -> list[TokenLogps]:
                 logps = np.empty(ends[-1])
@@ -49,13 +61,17 @@ class TreeScorer:
         hidden = ~self._send(tree.block_mask)[:, None]
         mask = torch.zeros(hidden.shape, dtype=self._network.dtype, device=self._device)
         mask.masked_fill_(hidden, -np.inf)
+        # accelerate would move a tensor to the first card, and the head may be on another.
+        scored = tree.scored_nodes if self._is_split else self._send(tree.scored_nodes)
         logits: Tensor = self._network(
             input_ids=self._send(tree.tokens)[None],
             position_ids=self._send(tree.depths)[None],
             tree_blocks=TreeBlocks(self._send(tree.block_keys), mask, int(tree.depths.max())),
-            logits_to_keep=self._send(tree.scored_nodes),  # the head runs only at these
+            logits_to_keep=scored,  # the head runs only at these
             use_cache=False,
         ).logits[0]
+        if len(logits) != len(scored):  # this model's head takes no indices
+            logits = logits[scored]
         logits = logits.float()
         # In place on a CPU, where fresh memory costs more than the arithmetic.
         logps = torch.log_softmax(logits, -1, out=logits if logits.is_cpu else None)

@@ -13,6 +13,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, PreTrainedModel
 
 _NAME = "ife_tree"
+_WINDOWS = ("sliding_window", "attention_chunk_size")
 
 
 class TreeBlocks(NamedTuple):
@@ -31,12 +32,18 @@ def _attend(
     tree_blocks: TreeBlocks,
     scaling: float | None = None,
     sliding_window: int | None = None,
+    softcap: float | None = None,
     s_aux: Tensor | None = None,
     **unused: Any,
 ) -> tuple[Tensor, None]:
     blocks, _, block, keys = tree_blocks.mask.shape
-    if sliding_window is not None and sliding_window <= tree_blocks.depth:
-        raise NotImplementedError("the sliding window is shorter than the text")
+    # Some models leave their window to the mask, which the tree replaces.
+    config = getattr(module, "config", None)
+    windows = sliding_window, *(getattr(config, name, None) for name in _WINDOWS)
+    if any(window and 0 < window <= tree_blocks.depth for window in windows):
+        raise NotImplementedError("its attention window is shorter than the text")
+    if attention_mask is not None or unused.get("position_bias") is not None:
+        raise NotImplementedError("it biases its attention")
     if s_aux is not None:
         raise NotImplementedError("it has attention sinks")
     _, heads, nodes, _ = query.shape
@@ -50,9 +57,14 @@ def _attend(
     # Query heads that share a key head attend as further rows of one block.
     queries = query.reshape(key_heads, sharing, blocks, block, -1).movedim(2, 0).flatten(2, 3)
     mask = tree_blocks.mask if sharing == 1 else tree_blocks.mask.repeat(1, 1, sharing, 1)
-    output = scaled_dot_product_attention(
-        queries, gathered(key), gathered(value), mask, scale=scaling
-    )
+    if softcap is None:
+        output = scaled_dot_product_attention(
+            queries, gathered(key), gathered(value), mask, scale=scaling
+        )
+    else:
+        scores = queries @ gathered(key).mT * (scaling or query.shape[-1] ** -0.5)
+        capped = (scores.float() / softcap).tanh() * softcap
+        output = (capped + mask).softmax(-1).to(value.dtype) @ gathered(value)
     return output.unflatten(2, (sharing, block)).movedim(3, 1).reshape(1, nodes, heads, -1), None
 
 

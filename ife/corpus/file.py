@@ -19,7 +19,8 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True):
         for line, cells in read_rows(self.path.expanduser(), COLUMNS):
             if TRIALS_PER_ITEM * len(items) >= MAX_TRIALS:
                 raise UserError(f"{self.path} makes more than {MAX_TRIALS:,} trials. Split it.")
-            items.append(Item(self._twins(line, *cells[:3]), self._twins(line, *cells[3:])))
+            prime, target = self._twins(line, *cells[:3]), self._twins(line, *cells[3:])
+            items.append(Item(prime, target, f"{self.path}, line {line}"))
         if not items:
             raise UserError(f"{self.path} has a header but no rows. Add one row for each pair.")
         return Corpus(("PD", "DO"), tuple(items))

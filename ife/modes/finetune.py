@@ -1,16 +1,20 @@
 """Train on the prime alone, score its targets with no context, and restore the weights."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import AbstractContextManager, closing
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from pydantic import BaseModel, Field, model_validator
 from torch import Tensor
 
+from ife.backends.encoding import Encoded
+from ife.backends.halving import Halving
 from ife.backends.language_model import LanguageModel
 from ife.backends.plain import next_token_logps
 from ife.modes.full import full_update
@@ -19,9 +23,15 @@ from ife.modes.mode import Deliver
 from ife.modes.optimizer import Optimizer
 from ife.modes.penalty import DEFAULT_FILLER, FillerPenalty, read_paragraphs
 from ife.modes.update import Update
-from ife.records import Request, Unit, UnitScores, UserError
+from ife.records import Need, Request, TokenScores, Unit, UnitScores, UserError
 
 _DIVERGED_RISE = 0.1  # nats a token: well above rounding, even in bfloat16
+_BATCHES_PER_PASS = 4  # an interruption loses the pass under way
+
+
+class _Prime(NamedTuple):
+    unit: Unit
+    encoded: Encoded
 
 
 class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=False):
@@ -37,30 +47,32 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
     seed: int = 0
 
     def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
+        halving = Halving("primes")
         with self._changing_weights(model) as update:
-            penalty = self._filler_penalty(model)
-            for batch, tokens in self._passes(model, units, update):
-                losses = self._train(model, batch, tokens, update, penalty)
-                with closing(_targets_of_each(batch, update)) as targets:
-                    scored = zip(batch, losses, model.score_each(targets), strict=True)
-                    for unit, (before, after), token_logps in scored:
-                        logps = tuple(float(values.sum()) for values in token_logps)
-                        prime_logp = -before * (tokens.shape[1] - 1)
-                        kept = {"prime_loss_before": before, "prime_loss_after": after}
-                        deliver([UnitScores(unit, logps, prime_logp, kept)])
+            train = partial(self._train, model, update, self._filler_penalty(model))
+            for primes in _by_length(model, units):
+                size = self._primes_per_pass(model, update, len(primes[0].encoded.tokens) - 1)
+                while primes:
+                    trained = halving.attempt(partial(train, primes), min(size, len(primes)))
+                    del primes[: len(trained)]
+                    with closing(_targets_of_each(trained, update)) as targets:
+                        for scores, after in zip(trained, model.score_each(targets), strict=True):
+                            deliver([replace(scores, targets=after)])
 
     def _train(
         self,
         model: LanguageModel,
-        batch: Sequence[Unit],
-        tokens: Tensor,
         update: Update,
         penalty: FillerPenalty | None,
-    ) -> list[tuple[float, float]]:
-        """Each prime's mean token loss before and after training."""
+        primes: Sequence[_Prime],
+        count: int,
+    ) -> list[UnitScores]:
+        """Trains on the first `count` primes side by side, and gives all but their targets."""
+        batch = primes[:count]
+        tokens = torch.tensor([prime.encoded.tokens for prime in batch], device=model.device)
 
-        def prime_losses() -> Tensor:
-            return -next_token_logps(model.network, tokens).mean(dim=1)
+        def token_logps() -> Tensor:
+            return next_token_logps(model.network, tokens, batch[0].encoded.first_scored)
 
         weights = update.start(len(batch))
         optimizer = self.optimizer.create(weights, self.lr)
@@ -68,40 +80,39 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         for _ in range(self.steps):
             if penalty:
                 penalty.set_gradients(weights)
-            losses = prime_losses()
-            losses.sum().backward()  # a sum, since no two primes share a trained weight
+            logps = token_logps()
+            # A sum of the primes' losses, since no two share a trained weight.
+            logps.mean(dim=1).sum().neg().backward()
             optimizer.step()
             optimizer.zero_grad()
-            history.append(losses.detach())
+            history.append(logps.detach())
         with torch.no_grad():
-            history.append(prime_losses())
+            history.append(token_logps())
 
-        before, after = history[0], history[-1]
-        objective = after + penalty.value() if penalty else after
-        for unit, first, last in zip(batch, before.tolist(), objective.tolist(), strict=True):
-            if not last <= first + _DIVERGED_RISE:  # also when it is NaN
+        extra = float(penalty.value()) if penalty else 0
+        first, last = (history[step].cpu().double().numpy() for step in (0, -1))
+        trained = []
+        for (unit, encoded), unprimed, learnt in zip(batch, first, last, strict=True):
+            before, after = -float(unprimed.mean()), -float(learnt.mean())
+            if not after + extra <= before + _DIVERGED_RISE:  # also when it is NaN
                 raise UserError(
-                    f"Fine-tuning diverged on {unit.prime!r}: its loss went from {first:.3g} to "
-                    f"{last:.3g}. Lower optimizer.lr from {self.lr:g}."
+                    f"Fine-tuning diverged on {unit.prime!r}: its loss went from {before:.3g} to "
+                    f"{after + extra:.3g}. Lower optimizer.lr from {self.lr:g}."
                 )
-        return list(zip(before.tolist(), after.tolist(), strict=True))
+            losses = {"prime_loss_before": before, "prime_loss_after": after}
+            trained.append(UnitScores(unit, (), TokenScores(unprimed, encoded.ends), losses))
+        return trained
 
-    def _passes(
-        self, model: LanguageModel, units: Sequence[Unit], update: Update
-    ) -> Iterator[tuple[Sequence[Unit], Tensor]]:
-        """Batches of primes of one length, so that nothing is padded, with their tokens."""
-        by_length = defaultdict(list)
-        encoded = model.encoder.encode([Request(unit.prime) for unit in units])
-        for unit, prime in zip(units, encoded, strict=True):
-            by_length[len(prime.tokens)].append((unit, prime.tokens))
+    def _primes_per_pass(self, model: LanguageModel, update: Update, length: int) -> int:
         # The filler keeps the device busy by itself.
-        can_stack = self.optimizer.is_elementwise and self.penalty == "none"
-        for length, primes in by_length.items():
-            size = min(update.capacity(length - 1), self.primes_per_pass or len(primes))
-            size = size if can_stack else 1
-            for start in range(0, len(primes), size):
-                batch, rows = zip(*primes[start : start + size], strict=True)
-                yield batch, torch.tensor(rows, device=model.network.device)
+        if not self.optimizer.is_elementwise or self.penalty != "none":
+            return 1
+        in_time = _BATCHES_PER_PASS * model.tokens_per_batch // (length * self._passes_per_prime)
+        return max(1, min(update.capacity(length), in_time, self.primes_per_pass or in_time))
+
+    @property
+    def _passes_per_prime(self) -> int:
+        return 2 * self.steps + 1  # forward and backward
 
     def _changing_weights(self, model: LanguageModel) -> AbstractContextManager[Update]:
         if self.update == "full":
@@ -124,12 +135,28 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         return self.optimizer.default_lr[self.update] if given is None else given
 
     @property
-    def needs_float32(self) -> bool:
-        """Steps of 1e-5 vanish when they are added to 16-bit weights."""
-        return self.update == "full"
+    def need(self) -> Need:
+        return Need.ALL_WEIGHTS if self.update == "full" else Need.LAYERS
 
     def describe(self) -> dict[str, Any]:
         return {"name": "finetune", "update": self.update, "steps": self.steps, "lr": self.lr}
+
+    def identity(self) -> dict[str, Any]:
+        identity = self.describe()
+        identity["optimizer"] = self.optimizer.model_dump(exclude={"lr", "default_lr"})
+        if self.update == "lora":
+            identity |= self.model_dump(include={"lora_rank", "lora_alpha", "seed"})
+        if self.penalty != "none":
+            identity |= self.model_dump(include={"penalty", "penalty_weight"})
+            identity["filler"] = sha256("\n".join(self.filler_paragraphs).encode()).hexdigest()
+        return identity
+
+    def requests(self, unit: Unit) -> list[Request]:
+        return [Request(text) for text in (unit.prime, *unit.targets)]
+
+    def cost(self, unit: Unit) -> float:
+        filler = 0 if self.penalty == "none" else sum(map(len, self.filler_paragraphs))
+        return self._passes_per_prime * (len(unit.prime) + filler) + sum(map(len, unit.targets))
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -139,8 +166,19 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         return self
 
 
-def _targets_of_each(batch: Sequence[Unit], update: Update) -> Generator[list[Request], None, None]:
+def _by_length(model: LanguageModel, units: Sequence[Unit]) -> list[list[_Prime]]:
+    """Only primes of one length train together, so that nothing is padded."""
+    groups = defaultdict(list)
+    all_encoded = model.encoder.encode([Request(unit.prime) for unit in units])
+    for unit, encoded in zip(units, all_encoded, strict=True):
+        groups[len(encoded.tokens), encoded.first_scored].append(_Prime(unit, encoded))
+    return list(groups.values())
+
+
+def _targets_of_each(
+    trained: Sequence[UnitScores], update: Update
+) -> Generator[list[Request], None, None]:
     """Gives each prime's targets while the model is the one trained on that prime."""
-    for index, unit in enumerate(batch):
+    for index, scores in enumerate(trained):
         with update.trained_on(index):
-            yield [Request(target) for target in unit.targets]
+            yield [Request(target) for target in scores.unit.targets]

@@ -16,6 +16,8 @@ from torch import Tensor, nn
 from ife.backends import hardware
 from ife.backends.cpu_kernels import CpuKernels, linear_layers
 from ife.backends.language_model import LanguageModel
+from ife.backends.placement import offloaded_weights_in_outline
+from ife.backends.quantization import quantized_layers
 from ife.modes.update import Update
 from ife.records import UserError, gist
 
@@ -72,13 +74,15 @@ class _LoraUpdate:
 def lora_update(model: LanguageModel, rank: int, alpha: int, seed: int) -> Iterator[Update]:
     head = model.network.get_output_embeddings()
     # peft's "all-linear", less the bare expert matrices that it adds in a mixture of experts.
-    names = [name for name, layer in linear_layers(model.network).items() if layer is not head]
+    layers = linear_layers(model.network) | quantized_layers(model.network)
+    names = [name for name, layer in layers.items() if layer is not head]
     config = LoraConfig(r=rank, lora_alpha=alpha, target_modules=list(names), lora_dropout=0.0)
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # peft corrects it for each layer
         torch.default_generator.manual_seed(seed)  # adapters are initialised on the CPU
         try:
-            adapted = get_peft_model(model.network, config, _ADAPTER)
+            with offloaded_weights_in_outline(model.network):  # peft puts adapters beside them
+                adapted = get_peft_model(model.network, config, _ADAPTER)
         except ValueError as error:
             raise UserError(
                 f"peft cannot adapt this model: {gist(error)}. Use mode.update=full."

@@ -33,10 +33,10 @@ class FillerPenalty:
         self._network = model.network
         self._weight, self._power = weight, power
         self._paragraphs = [
-            torch.tensor([encoded.tokens], device=model.network.device)
+            (torch.tensor([encoded.tokens], device=model.device), encoded.first_scored)
             for encoded in model.encoder.encode([Request(text) for text in paragraphs])
         ]
-        self._tokens = sum(tokens.shape[1] - 1 for tokens in self._paragraphs)
+        self._tokens = sum(tokens.shape[1] - first for tokens, first in self._paragraphs)
         with torch.no_grad():
             self._loss_before = self._loss()
 
@@ -50,13 +50,13 @@ class FillerPenalty:
         outer_derivative = self._weight * self._power * change ** (self._power - 1)
         for weight in weights:
             if weight.grad is not None:
-                weight.grad *= outer_derivative
+                weight.grad *= outer_derivative.to(weight.device)
 
     def _loss(self) -> Tensor:
         """The mean over all tokens. Gradients gather a paragraph at a time, to bound memory."""
         parts = []
-        for tokens in self._paragraphs:
-            part = -next_token_logps(self._network, tokens).sum() / self._tokens
+        for tokens, first_scored in self._paragraphs:
+            part = -next_token_logps(self._network, tokens, first_scored).sum() / self._tokens
             if part.requires_grad:
                 part.backward()
             parts.append(part.detach())

@@ -2,23 +2,28 @@
 
 import hashlib
 import json
+import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from ife.analysis.results import Results, analyse
-from ife.backends.hardware import is_out_of_memory, release_freed_memory
-from ife.backends.loading import LocalModel
+from ife.backends.memory import release_freed_memory
+from ife.backends.model import ModelSource
 from ife.modes.mode import Mode
 from ife.pipeline.progress import showing_progress
 from ife.pipeline.run_record import RunRecord
-from ife.pipeline.scoring import Scores, score_corpus
+from ife.pipeline.scores import Scores
+from ife.pipeline.scoring import score_corpus
 from ife.pipeline.tables import write_csv
 from ife.pipeline.trials import trial_table
-from ife.records import TRIALS_PER_ITEM, Corpus, UserError
+from ife.records import TRIALS_PER_ITEM, Corpus
 from ife.report.figures import save_figures
 from ife.report.page import render_page
 from ife.report.tracking import Tracker, Tracking
+from ife.store.store import Store, bytes_in
+
+log = logging.getLogger(__name__)
 
 
 class CorpusSource(Protocol):
@@ -29,16 +34,13 @@ class CorpusSource(Protocol):
 class Job:
     title: str
     corpus: CorpusSource
-    model: LocalModel
+    model: ModelSource
     mode: Mode
+    store: Store
     tracking: Tracking
 
     def run(self, folder: Path, record: RunRecord) -> Results:
-        if self.mode.needs_float32 and self.model.dtype not in ("auto", "float32"):
-            raise UserError(
-                f"Full updates are lost to rounding in {self.model.dtype}. "
-                "Use model.dtype=float32, or mode.update=lora."
-            )
+        self.model.check(self.mode.need)
         with record.timing("corpus"):
             corpus = self.corpus.build()
         record.save(corpus=_describe(corpus), mode=self.mode.describe())
@@ -63,19 +65,13 @@ class Job:
         return results
 
     def _score(self, corpus: Corpus, record: RunRecord, tracker: Tracker) -> Scores:
-        try:
-            with record.timing("load"):
-                model = self.model.load(self.mode.needs_float32)
-            with record.timing("scoring"), showing_progress(tracker) as on_progress:
-                scores = score_corpus(corpus, model, self.mode, on_progress)
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            raise UserError(
-                f"{self.model.name} ran out of GPU memory. Use a larger card, or set a small "
-                "model.batch_nodes; in fine-tuning, mode.update=lora mode.primes_per_pass=1."
-            ) from error
-        record.save(**model.describe())
+        with record.timing("scoring"), showing_progress(tracker) as on_progress:
+            scores, effort = score_corpus(corpus, self.model, self.mode, self.store, on_progress)
+        work = asdict(effort)
+        record.split_timing("scoring", "load", work.pop("load_seconds"))
+        record.save(**scores.describe(), work=work)
+        if self.store.root:
+            log.info("Store: %s, %.1f MB", self.store.dir, bytes_in(self.store.root) / 1e6)
         return scores
 
 

@@ -20,7 +20,12 @@ def showing_progress(tracker: Tracker) -> Iterator[Callable[[int, int], None]]:
                 seconds = 0.5 if sys.stderr.isatty() else 30  # a log file keeps every redraw
                 # Scores arrive in bursts, so only the average rate predicts the time left.
                 bar = tqdm(
-                    total=total, unit=" trials", smoothing=0, mininterval=seconds, miniters=1
+                    total=total,
+                    initial=done,
+                    unit=" trials",
+                    smoothing=0,
+                    mininterval=seconds,
+                    miniters=1,
                 )
                 stack.enter_context(bar)
             bar.update(done - bar.n)

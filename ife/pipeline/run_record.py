@@ -5,7 +5,7 @@ import logging
 import platform
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -50,6 +50,10 @@ class RunRecord:
         finally:
             self.content["timings"][stage] = round(time.perf_counter() - start, 3)
 
+    def split_timing(self, whole: str, part: str, seconds: float) -> None:
+        timings = self.content["timings"]
+        timings[part], timings[whole] = round(seconds, 3), round(timings[whole] - seconds, 3)
+
     def save(self, **news: Any) -> None:
         self.content.update(news)
         unfinished = self._path.with_suffix(".json.part")
@@ -68,7 +72,8 @@ def recording(folder: Path, config: Mapping[str, Any]) -> Iterator[RunRecord]:
             yield record
     except BaseException as error:
         is_explained = isinstance(error, UserError)
-        record.save(status="failed", error=str(error) if is_explained else repr(error))
+        with suppress(OSError):  # a full disk must not hide the first error
+            record.save(status="failed", error=str(error) if is_explained else repr(error))
         raise
     record.save(status="finished")
 

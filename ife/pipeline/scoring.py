@@ -1,23 +1,36 @@
-"""From a corpus to every score that its trials need."""
+"""From units to their scores: what the store has, and then what is left."""
 
-import gc
-import math
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from ife.backends.language_model import LanguageModel
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ife.backends.model import ModelSource
 from ife.modes.mode import Mode
-from ife.records import Corpus, Request, Unit, UnitScores, UserError
+from ife.pipeline.post import Post, current_post
+from ife.pipeline.scores import Scores
+from ife.pipeline.share import UNPRIMED, Loaded, Share, divide
+from ife.pipeline.team import lead
+from ife.records import Corpus, RefusedText, Unit, UserError
+from ife.store.rows import OWN
+from ife.store.store import Store
 
-_SENTENCES_PER_BATCH = 4096
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Scores:
-    by_prime: dict[str, UnitScores]
-    unprimed: dict[str, float]
-    """By target sentence."""
+@dataclass
+class Effort:
+    """What the scoring took."""
+
+    processes: int = 0
+    reused_trials: int = 0
+    scored_trials: int = 0
+    scored_unprimed: int = 0
+    load_seconds: float = 0
 
 
 def units_of(corpus: Corpus) -> list[Unit]:
@@ -29,46 +42,79 @@ def units_of(corpus: Corpus) -> list[Unit]:
 
 
 def score_corpus(
-    corpus: Corpus, model: LanguageModel, mode: Mode, on_progress: Callable[[int, int], None]
-) -> Scores:
+    corpus: Corpus,
+    model: ModelSource,
+    mode: Mode,
+    store: Store,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> tuple[Scores, Effort]:
     """`on_progress` gets the number of distinct trials done, and their total."""
-    units = units_of(corpus)
-    unprimed = _score_unprimed(model, sorted({t for unit in units for t in unit.targets}))
-    by_prime: dict[str, UnitScores] = {}
-    done, total = 0, sum(len(unit.targets) for unit in units)
-    on_progress(done, total)
-
-    def deliver(finished: Sequence[UnitScores]) -> None:
-        nonlocal done
-        for scores in finished:
-            prime = scores.unit.prime
-            _require_finite([scores.prime_logp, *scores.target_logps], f"after {prime!r}")
-            by_prime[prime] = scores
-            done += len(scores.target_logps)
-        on_progress(done, total)
-
-    gc.freeze()  # or the collector walks the whole corpus again for every batch
     try:
-        mode.run(model, units, deliver)
+        return _score_units(units_of(corpus), model, mode, store, on_progress)
+    except RefusedText as error:
+        raise UserError(f"{_place_of(error, corpus)}{error}") from error
+
+
+def _score_units(
+    units: Sequence[Unit],
+    model: ModelSource,
+    mode: Mode,
+    store: Store,
+    on_progress: Callable[[int, int], None],
+) -> tuple[Scores, Effort]:
+    store.prepare()
+    model, identity = model.pin(mode.need, store)
+    unprimed_shelf = store.shelf(model.name, identity, {"name": "unprimed"})
+    primed_shelf = store.shelf(model.name, identity, mode.identity())
+    sentences = {target for unit in units for target in unit.targets}
+    tables = [
+        unprimed_shelf.read("target", sentences),
+        primed_shelf.read("prime", [unit.prime for unit in units]),
+    ]
+    stored = Scores(tables)
+    unprimed = stored.left_of([Unit("", (sentence,)) for sentence in sentences])
+    primed = stored.left_of(units)
+
+    post = current_post() if model.copies_share_work else Post()
+    total = sum(len(unit.targets) for unit in units)
+    effort = Effort(post.size, total - sum(len(unit.targets) for unit in primed))
+    if effort.reused_trials:
+        log.info("The store has %s of the %s trials.", f"{effort.reused_trials:,}", f"{total:,}")
+    if not unprimed and not primed:
+        on_progress(total, total)
+        return stored, effort
+
+    def on_news(news: Any) -> None:
+        if isinstance(news, Loaded):
+            effort.load_seconds = max(effort.load_seconds, news.seconds)
+        elif isinstance(news, pa.Table):
+            tables.append(news)
+            if news["prime"][0].as_py():
+                primed_shelf.add(news)
+                effort.scored_trials += pc.sum(pc.not_equal(news["target"], OWN)).as_py()
+            else:
+                unprimed_shelf.add(news)
+                effort.scored_unprimed += len(news)
+        if news is not None:
+            on_progress(effort.reused_trials + effort.scored_trials, total)
+        unprimed_shelf.save_if_due()
+        primed_shelf.save_if_due()
+
+    if post.size > 1:
+        log.info("Scoring in %d processes.", post.size)
+    parts = divide(unprimed, UNPRIMED.cost, post.size), divide(primed, mode.cost, post.size)
+    try:
+        lead(post, [Share(model, mode, *part) for part in zip(*parts, strict=True)], on_news)
     finally:
-        gc.unfreeze()
-    return Scores(by_prime, unprimed)
+        unprimed_shelf.save()
+        primed_shelf.save()
+    return Scores(tables), effort
 
 
-def _score_unprimed(model: LanguageModel, sentences: list[str]) -> dict[str, float]:
-    batches = (
-        [Request(sentence) for sentence in sentences[start : start + _SENTENCES_PER_BATCH]]
-        for start in range(0, len(sentences), _SENTENCES_PER_BATCH)
-    )
-    with model.fixed_weights():
-        logps = [float(values.sum()) for batch in model.score_each(batches) for values in batch]
-    _require_finite(logps, "with no prime")
-    return dict(zip(sentences, logps, strict=True))
-
-
-def _require_finite(logps: Iterable[float], when: str) -> None:
-    if not all(map(math.isfinite, logps)):
-        raise UserError(
-            f"The model gave a log-prob that is not finite {when}. Try model.dtype=float32 or, in "
-            "fine-tuning, a lower optimizer.lr."
-        )
+def _place_of(error: RefusedText, corpus: Corpus) -> str:
+    if request := error.request:
+        for number, item in enumerate(corpus.items, 1):
+            primes, targets = item.prime.sentences, item.target.sentences
+            if request.text in primes + targets and request.context in ("", *primes):
+                return f"{item.origin or f'Item {number}'}: "
+    return ""

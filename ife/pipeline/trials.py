@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ife.pipeline.scoring import Scores
+from ife.pipeline.scores import Scores
 from ife.records import TRIALS_PER_ITEM, Corpus, Twins
+from ife.store.rows import OWN
 
 
 def trial_table(corpus: Corpus, scores: Scores) -> pd.DataFrame:
@@ -31,27 +32,20 @@ def trial_table(corpus: Corpus, scores: Scores) -> pd.DataFrame:
     def words(role: str, twins: Sequence[Twins]) -> pd.DataFrame:
         return _rows(pd.DataFrame([pair.words for pair in twins]).add_prefix(f"{role}_"), item)
 
+    prime_columns = sentences("prime", primes, prime_side)
+    target_columns = sentences("target", targets, target_side)
+    prime, target = prime_columns["prime"], target_columns["target"]
     logps = {
-        prime: dict(zip(scored.unit.targets, scored.target_logps, strict=True))
-        for prime, scored in scores.by_prime.items()
+        "logp": scores.logps(prime, target),
+        "logp_unprimed": scores.logps("", target),
+        "prime_logp": scores.logps(prime, OWN),
     }
-    by_trial = pd.DataFrame(
-        [
-            (logps[prime][target], scores.unprimed[target])
-            for each in corpus.items
-            for prime in each.prime.sentences
-            for target in each.target.sentences
-        ],
-        columns=["logp", "logp_unprimed"],
-    )
-    scored_primes = (scores.by_prime[prime] for pair in primes for prime in pair.sentences)
-    by_prime = pd.DataFrame([{"prime_logp": s.prime_logp, **s.covariates} for s in scored_primes])
     parts = [
         pd.DataFrame({"item": item + 1}),
-        sentences("prime", primes, prime_side),
-        sentences("target", targets, target_side),
-        by_trial,
-        _rows(by_prime, 2 * item + prime_side),
+        prime_columns,
+        target_columns,
+        pd.DataFrame(logps),
+        scores.covariates(prime),
         words("prime", primes),
         words("target", targets),
     ]

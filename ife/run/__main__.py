@@ -10,6 +10,8 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
+from ife.pipeline.post import joining_processes
+from ife.records import gist
 from ife.run.mistakes import explain_config_error, show_error
 from ife.run.sweep import Outcome
 
@@ -30,12 +32,24 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     try:
-        _job()
+        with joining_processes() as post:
+            if post.rank == 0:  # only the leader knows Hydra, so there is one folder
+                _job()
+            else:
+                from ife.pipeline.team import follow
+
+                sys.exit(0 if follow(post) else 1)
     except (HydraException, OmegaConfBaseException, OSError) as error:
         show_error(explain_config_error(error))
         sys.exit(1)
+    except RuntimeError as error:  # a job's own errors never get this far
+        show_error(
+            f"The launcher stopped: {gist(error)}. Once that is put right, the same command goes "
+            "on from what is stored."
+        )
+        sys.exit(1)
     except KeyboardInterrupt:
-        show_error("Interrupted.")
+        show_error("Interrupted. The same command goes on from what is stored.")
         sys.exit(130)
 
 

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from ife.pipeline.run_record import recording
 from ife.records import UserError
 from ife.run.mistakes import explain_config_error, show_error
-from ife.run.settings import build_groups, refuse_shadowed_choices
+from ife.run.settings import build_groups, refuse_rival_processes, refuse_shadowed_choices
 from ife.run.sweep import Outcome
 
 log = logging.getLogger("ife")
@@ -43,8 +42,7 @@ def launch(config: DictConfig) -> Outcome | None:
 
 
 def _run(config: DictConfig, hydra: HydraConf) -> str:
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-        raise UserError("A job runs in one process. Start it with python -m ife.run.")
+    refuse_rival_processes(hydra)
     folder = Path(hydra.runtime.output_dir)
     unresolved: Any = OmegaConf.to_container(config)
     with recording(folder, unresolved) as record:
@@ -59,7 +57,7 @@ def _run(config: DictConfig, hydra: HydraConf) -> str:
         log.info("%s", title)
         if config.optimizer.get("lr") is not None and "optimizer" not in config.mode:
             log.warning("optimizer.lr has no effect here. Did you mean mode=finetune?")
-        job = Job(title, groups["corpus"], groups["model"], groups["mode"], groups["wandb"])
+        job = Job(title, *(groups[name] for name in ("corpus", "model", "mode", "store", "wandb")))
         results = job.run(folder, record)
     log.info("\n%s\nReport: %s", summary(results), folder / "report.html")
     return f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}"

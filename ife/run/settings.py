@@ -10,11 +10,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
+from ife.pipeline.post import launched_processes
 from ife.records import UserError
 from ife.run.mistakes import explain_config_error, explain_invalid
 
 # Those that need no torch come first, so that their mistakes are named at once.
-_GROUPS = ("corpus", "wandb", "optimizer", "mode", "model")
+_GROUPS = ("corpus", "wandb", "store", "optimizer", "mode", "model")
 
 
 def build_groups(config: DictConfig) -> dict[str, Any]:
@@ -26,7 +27,8 @@ def build_groups(config: DictConfig) -> dict[str, Any]:
         raise UserError(f"{min(unknown)} is not a setting. Remove it.")
     if type(values["seed"]) is not int or not 0 <= values["seed"] < 2**63:
         raise UserError(f"seed={values['seed']}: it should be a whole number, 0 or more.")
-    return {group: _build(group, values[group]) for group in _GROUPS}
+    unused = () if "optimizer" in values["mode"] else ("optimizer",)  # it would import torch
+    return {group: _build(group, values[group]) for group in _GROUPS if group not in unused}
 
 
 def refuse_shadowed_choices(hydra: HydraConf) -> None:
@@ -38,6 +40,21 @@ def refuse_shadowed_choices(hydra: HydraConf) -> None:
         for folder in folders:
             if (folder / name).exists() and (built_in / name).exists() and folder != built_in:
                 raise UserError(f"{folder / name} has a built-in config's name. Rename it.")
+
+
+def refuse_rival_processes(hydra: HydraConf) -> None:
+    """Ways of launching in which several processes would each run the whole job."""
+    launcher = hydra.launcher
+    if launched_processes() > 1 and not launcher["_target_"].endswith("BasicLauncher"):
+        raise UserError(
+            "hydra/launcher starts processes of its own. Run it with python -m ife.run, not with "
+            "accelerate launch or torchrun."
+        )
+    if launcher.get("nodes", 1) * launcher.get("tasks_per_node", 1) > 1:
+        raise UserError(
+            "A submitted job is one process. Set hydra.launcher.nodes and tasks_per_node to 1; "
+            "for several cards, raise gpus_per_node and use model.device_map=auto."
+        )
 
 
 def _build(group: str, values: Any) -> Any:

@@ -21,4 +21,7 @@ root:
 loggers:
   ife:
     level: INFO
+  # It warns at every 8-bit product.
+  bitsandbytes:
+    level: ERROR
 disable_existing_loggers: false

@@ -1,0 +1,98 @@
+"""A served model's settings, and knowing it again on a later day."""
+
+import logging
+import os
+from typing import ClassVar
+from urllib.parse import urlsplit
+
+import numpy as np
+from pydantic import BaseModel, Field, field_validator
+
+from ife.backends.api.connection import Connection, Unreachable
+from ife.backends.api.reader import PROBE, Reader
+from ife.backends.api.served_model import ServedModel
+from ife.backends.model import Pinned
+from ife.records import Need, Notes, UserError
+
+log = logging.getLogger(__name__)
+
+_USUAL_KEY = "OPENAI_API_KEY"
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_SAME_MODEL = 0.02  # nats a token: a server's 16-bit arithmetic varies with its load
+
+
+class ApiModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
+    name: str = Field(min_length=1)
+    base_url: str = "http://localhost:8000/v1"
+    key_variable: str | None = Field(default=None, pattern=r"^[A-Za-z_]\w*$")
+    revision: str | None = None
+    start_token: str = "<|endoftext|>"
+    batch_size: int = Field(default=20, ge=1, le=1024)
+    concurrency: int = Field(default=4, ge=1, le=256)
+    max_retries: int = Field(default=8, ge=0)
+    timeout: float = Field(default=120, gt=0)
+    token_limit: int | None = Field(default=None, ge=0)
+
+    copies_share_work: ClassVar[bool] = False
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_an_address(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if "@" in parts.netloc or parts.query:  # a ValueError's message would repeat the address
+            raise UserError("model.base_url must hold no password or query. Use key_variable.")
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("it should be like http://localhost:8000/v1")
+        return url.rstrip("/")
+
+    def check(self, need: Need) -> None:
+        if need is not Need.SCORES:
+            raise UserError(
+                f"{self.name} is reached over HTTP, which allows no fine-tuning and shows no "
+                "layers. Use mode=concat, or a local model."
+            )
+
+    def pin(self, need: Need, notes: Notes) -> Pinned:
+        """Another model may have taken this name, so it is known by how it scores one text."""
+        subject = self.model_dump(include={"name", "base_url", "revision", "start_token"})
+        known: list[list[float]] = notes.recall(subject) or []
+        try:
+            (now,) = self._reader().read([PROBE])
+        except Unreachable:
+            if not known:
+                raise
+            log.warning(
+                "%s is down. Looking for the scores of the model it last had.", self.base_url
+            )
+            return Pinned(self, subject | {"probe": known[0]})
+        probe = next((logps for logps in known if _are_alike(logps, now.logps)), now.logps)
+        notes.note(subject, [probe, *(logps for logps in known if logps != probe)])
+        return Pinned(self, subject | {"probe": probe})
+
+    def load(self, need: Need = Need.SCORES) -> ServedModel:
+        self.check(need)
+        reader = self._reader()
+        provenance = self.model_dump(include={"name", "revision", "base_url"})
+        provenance["start_token"] = reader.prefix or "the server's"
+        batch_size = self.batch_size if reader.takes_batches else 1
+        return ServedModel(reader, provenance, batch_size, self.concurrency, self.token_limit)
+
+    def _reader(self) -> Reader:
+        address = urlsplit(self.base_url)
+        is_private = address.scheme == "https" or address.hostname in _THIS_MACHINE
+        variable = self.key_variable or (_USUAL_KEY if is_private else None)
+        key = os.environ.get(variable, "").strip() if variable else None
+        if variable and not key and (self.key_variable or address.hostname == "api.openai.com"):
+            raise UserError(f"{self.name} needs a key. Put it in the variable {variable}.")
+        if key and not (key.isascii() and key.isprintable()):
+            raise UserError(f"{variable} holds characters that no key has. Set it again.")
+        advice = f"Check the key in {variable}" if variable else "Set model.key_variable"
+        connection = Connection(
+            self.base_url, self.name, key, advice, self.max_retries, self.timeout
+        )
+        connection.knock()
+        return Reader(connection, self.start_token)
+
+
+def _are_alike(one: list[float], other: list[float]) -> bool:
+    return len(one) == len(other) and bool(np.abs(np.subtract(one, other)).mean() < _SAME_MODEL)

@@ -1,0 +1,57 @@
+"""What the rest of ife asks of a model, whether it runs here or on a server."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+from ife.records import Need, Notes, Request, TokenScores
+
+
+class Model(Protocol):
+    @property
+    def characters_per_batch(self) -> int:
+        """How much text is a few seconds' work, counting a shared context once."""
+        ...
+
+    def admit(self, requests: Iterable[Request]) -> None:
+        """Look over all that is to come, and refuse now what would fail later."""
+        ...
+
+    def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenScores]]: ...
+
+    def fixed_weights(self) -> AbstractContextManager[None]:
+        """A promise that no weight changes within this block, which allows faster kernels."""
+        ...
+
+    def describe(self) -> dict[str, Any]:
+        """The `model`, `hardware` and `scoring` sections of run.json."""
+        ...
+
+
+class ModelSource(Protocol):
+    """A model's settings."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def copies_share_work(self) -> bool:
+        """Whether several processes, each loading it, get more done than one."""
+        ...
+
+    def check(self, need: Need) -> None:
+        """Refuse a mode that these settings cannot serve."""
+        ...
+
+    def pin(self, need: Need, notes: Notes) -> "Pinned":
+        """Find out which weights the settings name now, without loading them."""
+        ...
+
+    def load(self, need: Need) -> Model: ...
+
+
+class Pinned(NamedTuple):
+    source: ModelSource
+    """Loads exactly the model that `identity` names, in any process."""
+    identity: dict[str, Any]
+    """All about the model that affects a score."""

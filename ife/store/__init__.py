@@ -1,0 +1,1 @@
+"""Keeps finished scores between runs."""

@@ -1,0 +1,66 @@
+"""The store's settings, and how a key leads to its shelf."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from ife.records import UserError
+from ife.store.shelf import FORMAT_VERSION, Shelf, hash_of, write_atomically
+
+DEFAULT_DIR = Path(".ife-store")
+
+_METHOD = 1
+"""In every key. Raise it when a correction to ife changes what a key's scores should be."""
+
+
+class Store(BaseModel, extra="forbid", frozen=True):
+    dir: Path | None = Field(default=DEFAULT_DIR, strict=False)
+
+    @property
+    def root(self) -> Path | None:
+        return self.dir and self.dir.expanduser() / f"v{FORMAT_VERSION}"
+
+    def prepare(self) -> None:
+        """A folder that cannot be made is named now, before any model loads."""
+        if not self.root or self.root.is_dir():
+            return
+        try:
+            write_atomically(self.root / ".gitignore", b"*\n")
+        except OSError as error:
+            raise UserError(
+                f"Cannot make the store at {self.dir}: {error.strerror}. Change store.dir."
+            ) from error
+
+    def shelf(self, name: str, model: Mapping[str, Any], mode: Mapping[str, Any]) -> Shelf:
+        """`model` and `mode` make the key. `name` is the model's, and only a label."""
+        key = {"method": _METHOD, "model": model, "mode": mode}
+        return Shelf(self.root and self.root / _name_for(key), {"name": name, "key": key})
+
+    def recall(self, subject: Any) -> Any:
+        if self.root:
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                note = json.loads((self.root / "notes" / _name_for(subject)).read_bytes())
+                return note["fact"] if note["check"] == _name_for(note["fact"]) else None
+        return None
+
+    def note(self, subject: Any, fact: Any) -> None:
+        if self.root:
+            content = json.dumps({"fact": fact, "check": _name_for(fact)}).encode()
+            with suppress(OSError):
+                write_atomically(self.root / "notes" / _name_for(subject), content)
+
+
+def bytes_in(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*"):
+        with suppress(OSError):  # another job may be renaming it
+            total += path.stat().st_size if path.is_file() else 0
+    return total
+
+
+def _name_for(value: Any) -> str:
+    return hash_of(json.dumps(value, sort_keys=True, default=repr).encode())

@@ -1,0 +1,86 @@
+"""Tries a small random model of every causal architecture: python -m tests.every_architecture
+
+It takes some minutes, so it is not part of the test command. It fails if any model scores wrongly.
+"""
+
+import logging
+import sys
+import warnings
+from collections import defaultdict
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+from ife.backends.loading import LocalModel
+from ife.records import UserError
+from tests.test_scoring import REQUESTS, slow_sums, sums
+from tests.tiny_models import llama_tokenizer
+
+SMALL = {
+    64: "hidden_size intermediate_size moe_intermediate_size ffn_dim d_model dff ffn_hidden_size "
+    "word_embed_proj_dim shared_expert_intermediate_size shared_intermediate_size lru_width "
+    "intermediate_size_mlp decoder_ffn_dim attention_hidden_size expert_ffn_hidden_size",
+    16: "head_dim kv_lora_rank q_lora_rank v_head_dim rotary_dim kv_channels",
+    8: "qk_rope_head_dim qk_nope_head_dim",
+    4: "num_hidden_layers num_attention_heads num_key_value_heads num_local_experts num_experts "
+    "n_routed_experts",
+    2: "num_experts_per_tok",
+    1: "n_group topk_group bos_token_id first_k_dense_replace",
+    0: "pad_token_id",
+    600: "vocab_size vocab_size_per_layer_input",
+    0.1: "initializer_range",
+}
+
+
+def shrink(kind, folder):
+    usual = AutoConfig.for_model(kind)
+    sizes = {name: size for size, names in SMALL.items() for name in names.split()}
+    sizes = {
+        name: size
+        for name, size in sizes.items()
+        if hasattr(usual, name) and not isinstance(getattr(type(usual), name, None), property)
+    }
+    config = AutoConfig.for_model(kind, **sizes)
+    with torch.device("meta"):
+        if AutoModelForCausalLM.from_config(config).num_parameters() > 2e7:
+            raise MemoryError
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    llama_tokenizer().save_pretrained(folder)
+
+
+def outcome(kind, folder):
+    requests = REQUESTS[:8]
+    try:
+        shrink(kind, folder)
+        expected = slow_sums(folder, requests)
+    except Exception:
+        return "could not be made small"
+    try:
+        model = LocalModel(name=folder, device="cpu").load()
+        error = np.abs(np.subtract(sums(model, requests), expected)).max()
+        path = model.describe()["scoring"]["path"]
+        if path == "plain":  # in 16 bits the check is looser, and must still say no
+            model = LocalModel(name=folder, device="cpu", dtype="bfloat16").load()
+            sums(model, requests)
+            path = "plain" if model.describe()["scoring"]["path"] == "plain" else "WRONG in 16 bits"
+    except UserError:
+        return "refused"
+    except Exception as crash:
+        return f"WRONG: {crash!r}"
+    return path if error < 1e-3 else f"WRONG by {error:.2g}"
+
+
+if __name__ == "__main__":
+    logging.disable()
+    warnings.simplefilter("ignore")
+    kinds = defaultdict(list)
+    for kind in sys.argv[1:] or MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+        with TemporaryDirectory() as folder:
+            kinds[outcome(kind, folder)].append(kind)
+    for result, names in sorted(kinds.items()):
+        print(f"{result} ({len(names)}): {' '.join(names)}")
+    sys.exit(any("WRONG" in result for result in kinds))

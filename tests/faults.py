@@ -1,0 +1,48 @@
+"""A mode that scores as concat does, keeps a diary of it, and goes wrong on request."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from ife.modes.concat import Concat
+
+PRIMES_BEFORE_FAULT = 4
+
+
+def faulty(fault, rank=0):
+    """The overrides that choose it."""
+    return "mode._target_=tests.faults.Faulty", f"+mode.fault={fault}", f"+mode.rank={rank}"
+
+
+def scored_primes(folder):
+    return [line for path in folder.glob("scored-*") for line in path.read_text().splitlines()]
+
+
+class Faulty(Concat):
+    fault: str
+    rank: int
+
+    def identity(self):
+        return {"name": "concat", "fault": self.fault}
+
+    def run(self, model, units, deliver):
+        """A fault happens once in a folder. Until it has, the other processes dawdle."""
+        happened, rank = Path(f"happened-{self.fault}"), int(os.environ.get("RANK", 0))
+        is_armed = self.fault != "none" and not happened.exists()
+        for number, unit in enumerate(units):
+            if is_armed and rank != self.rank:
+                time.sleep(1)
+            elif is_armed and number == PRIMES_BEFORE_FAULT:
+                happened.write_text(str(os.getpid()))
+                self._go_wrong()
+            super().run(model, [unit], deliver)
+            with Path(f"scored-{os.getpid()}").open("a") as diary:
+                print(unit.prime, file=diary)
+
+    def _go_wrong(self):
+        if self.fault == "raise":
+            raise ZeroDivisionError("a fault in one process")
+        if self.fault == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(300)  # "hang": until a signal comes from outside

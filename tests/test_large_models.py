@@ -1,0 +1,163 @@
+"""Split, offloaded and quantized models, and running out of memory, on small stand-ins."""
+
+import gc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, BitsAndBytesConfig
+
+from ife.backends import hardware, memory
+from ife.backends.loading import LocalModel
+from ife.backends.placement import Placement
+from ife.backends.plain import next_token_logps
+from ife.backends.quantization import keep_trainable
+from ife.modes.lora import lora_update
+from ife.records import Need, Unit, UserError
+from tests.slow_reference import SlowModel
+from tests.test_finetune import PRIMES, TARGETS, assert_equals_a_fresh_model, finetune, run, totals
+from tests.test_scoring import REQUESTS, slow_sums, sums
+
+
+def offloaded(name, folder, cap="150KB", **settings):
+    split = {"device": "cpu", "device_map": "auto", "max_memory": {"cpu": cap}}
+    return LocalModel(name=name, offload_dir=folder, **split, **settings).load()
+
+
+@pytest.mark.parametrize(
+    ("architecture", "cap"), [("llama", "200KB"), ("gpt2", "160KB"), ("gpt2", 1)]
+)
+def test_a_model_split_under_a_cap_scores_and_trains_right(tiny, tmp_path, architecture, cap):
+    name = tiny(architecture)
+    model = offloaded(name, tmp_path, cap)
+    assert model.describe()["hardware"]["weights_on"] == (["disk"] if cap == 1 else ["cpu", "disk"])
+    assert sums(model, REQUESTS) == pytest.approx(slow_sums(name, REQUESTS), abs=1e-3)
+    mode = finetune("lora", steps=3)
+    assert_equals_a_fresh_model(name, mode, run(mode, model)[PRIMES[1]])
+    assert sums(model, REQUESTS) == pytest.approx(slow_sums(name, REQUESTS), abs=1e-3)
+    assert model.describe()["scoring"]["path"] == "tree"
+    del model
+    gc.collect()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_offloading_changes_nothing_in_16_bits(tiny, tmp_path, architecture):
+    settings = {"dtype": "bfloat16", "cpu_kernels": False}
+    whole = LocalModel(name=tiny(architecture), device="cpu", **settings).load()
+    split = offloaded(tiny(architecture), tmp_path, 1, **settings)
+    assert sums(split, REQUESTS) == pytest.approx(sums(whole, REQUESTS), abs=1e-3)
+
+
+def test_training_holds_no_offloaded_weight_for_its_gradients(tiny, tmp_path):
+    model, shapes = offloaded(tiny(), tmp_path, 1), set()
+
+    def keep(tensor):
+        shapes.add(tuple(sorted(tensor.shape)))
+        return tensor
+
+    with lora_update(model, 4, 4, 0) as update:
+        update.start(1)
+        with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+            next_token_logps(model.network, torch.tensor([[1, 5, 6, 7]]), 1)
+    assert shapes
+    assert not shapes & {(32, 64), (32, 32), (16, 32)}
+
+
+@pytest.mark.parametrize("quantization", ["8bit", "4bit"])
+def test_a_quantized_model_equals_transformers_own(tiny, quantization):
+    pytest.importorskip("bitsandbytes")
+    model = LocalModel(name=tiny(), quantization=quantization, device="cpu").load()
+    slow = SlowModel(tiny())
+    exact = [slow.logp(r.text, r.context) for r in REQUESTS]
+    config = BitsAndBytesConfig(**{f"load_in_{quantization}": True}, bnb_4bit_quant_type="nf4")
+    slow.network = AutoModelForCausalLM.from_pretrained(tiny(), quantization_config=config)
+    keep_trainable(slow.network)
+    expected = [slow.logp(r.text, r.context) for r in REQUESTS]
+    error = np.abs(np.subtract(sums(model, REQUESTS), expected)).mean()
+    # In 8 bits activations are rounded too, so two right answers differ nearly as much.
+    quantizing = np.abs(np.subtract(exact, expected)).mean()
+    assert 0 < error < {"8bit": quantizing, "4bit": 1e-3}[quantization]
+    assert model.describe()["scoring"]["path"] == "tree"
+
+    scores = run(finetune("lora", 1e-2, "SGD", steps=3), model)[PRIMES[1]]
+    unprimed = [slow.logp(target) for target in TARGETS]
+    slow.add_lora()
+    slow.train(PRIMES[1], torch.optim.SGD, 1e-2, 3)
+    expected = [slow.logp(target) for target in TARGETS]
+    shift = np.abs(np.subtract(expected, unprimed)).max()
+    assert totals(scores) == pytest.approx(
+        expected, abs={"8bit": shift / 3, "4bit": 1e-3}[quantization]
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "need", "remedy"),
+    [
+        ({"max_memory": {"cpu": "100KB"}}, Need.SCORES, "model.dtype=bfloat16, or model.quant"),
+        ({"max_memory": {"cpu": "100KB"}, "device_map": "auto"}, Need.SCORES, "offload_dir=FOLDER"),
+        ({"max_memory": {"cpu": "500KB"}}, Need.ALL_WEIGHTS, "Use mode.update=lora, or more"),
+        (
+            {"device_map": "auto", "offload_dir": "."},
+            Need.ALL_WEIGHTS,
+            "cannot be trained. Use mode.update=lora",
+        ),
+    ],
+)
+def test_a_job_that_cannot_fit_names_its_remedy(tiny, settings, need, remedy):
+    with pytest.raises(UserError, match=remedy):
+        LocalModel(name=tiny(), device="cpu", **settings).load(need)
+
+
+def test_processes_divide_the_cards_between_them(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setattr(hardware, "free_card_bytes", lambda _: 80 * 10**9)
+    card = torch.device("cuda", 1)
+    with pytest.raises(
+        UserError, match=r"138\.0 GB.*80\.0 GB on GPU 1\. Use model.device_map=auto"
+    ):
+        Placement(card, False, {}, None).require_room("70B", 138 * 10**9, True, [])
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    room = Placement(card, True, {3: "10GB", "cpu": 0}, None).options()["max_memory"]
+    assert room == {1: 68 * 10**9, 3: 10 * 10**9, "cpu": 0}
+
+
+def test_a_schedulers_memory_limit_counts(tmp_path):
+    files = {
+        "proc/self/cgroup": "0::/slurm/job/step\n",
+        "sys/fs/cgroup/slurm/job/memory.max": "4000\n",
+        "sys/fs/cgroup/slurm/job/step/memory.max": "max\n",
+    }
+    for name, text in files.items():
+        Path(tmp_path, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(tmp_path, name).write_text(text)
+    assert memory._control_group_limits(tmp_path) == [4000]
+
+
+def limit_tokens(model, most):
+    """Fails as CUDA does, and part of the way through the model."""
+
+    def check(_, inputs):
+        if inputs[0].shape[:-1].numel() > most:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    model.network.model.layers[1].mlp.register_forward_pre_hook(check)
+
+
+def test_running_out_of_memory_halves_the_tree(tiny, caplog):
+    model = LocalModel(name=tiny()).load()
+    limit_tokens(model, 100)
+    assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(), REQUESTS), abs=1e-3)
+    assert model.describe()["scoring"]["path"] == "tree"
+    assert [record.args[0] for record in caplog.records] == [256, 128, 64]
+
+
+def test_running_out_of_memory_halves_the_primes_of_a_pass(tiny, caplog):
+    model, mode = LocalModel(name=tiny(), scorer="plain").load(), finetune("lora", steps=3)
+    primes = [f"A chef gave {who} a cup." for who in ("me", "us", "you", "him", "her", "it")]
+    limit_tokens(model, 20)
+    for scores in run(mode, model, [Unit(prime, TARGETS) for prime in primes]).values():
+        assert_equals_a_fresh_model(tiny(), mode, scores)
+    assert "primes a pass" in caplog.text

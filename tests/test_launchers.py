@@ -1,0 +1,60 @@
+"""The shipped launcher configs, run on this machine."""
+
+import os
+import signal
+
+import pandas as pd
+
+from tests import slurm_stand_in
+from tests.command import (
+    SMALL,
+    finish,
+    job_folders,
+    record_of,
+    run_command,
+    start_command,
+    wait_until,
+)
+from tests.faults import faulty, scored_primes
+from tests.test_store import ITEMS, assert_same, score
+
+
+def test_parallel_jobs_share_one_store(tiny, tmp_path):
+    names = f"model.name={tiny()},./absent,{tiny()},{tiny('gpt2')}"
+    process = run_command(tmp_path, "-m", "hydra/launcher=parallel", names, *SMALL)
+    assert process.returncode == 1
+    first, absent, again, other = job_folders(tmp_path)
+    assert record_of(absent)["status"] == "failed"
+    assert sum(" finished " in line for line in process.stdout.splitlines()) == 3
+    for folder, name in ((first, tiny()), (again, tiny()), (other, tiny("gpt2"))):
+        expected, effort = score(name, tmp_path / ".ife-store", ITEMS)
+        assert effort.scored_trials == 0
+        assert_same(pd.read_parquet(folder / "trials.parquet"), score(name, None, ITEMS)[0])
+        assert_same(pd.read_parquet(folder / "trials.parquet"), expected)
+
+
+def test_a_pre_empted_slurm_job_resumes(tiny, tmp_path):
+    process = start_command(
+        tmp_path,
+        *("-m", "hydra/launcher=slurm", "hydra.launcher.partition=night", "wandb.mode=disabled"),
+        *(f"model.name={tiny()}", *SMALL, *faulty("hang,none")),
+        PATH=slurm_stand_in.install(tmp_path / "bin"),
+    )
+    marker = tmp_path / "happened-hang"
+    wait_until(lambda: marker.exists() and marker.read_text())
+    os.kill(int(marker.read_text()), signal.SIGUSR2)  # Slurm's warning
+    ended = finish(process)
+    assert ended.returncode == 0, ended.stderr
+    for line in ("--partition=night", "--gpus-per-node=1", "--signal=USR2@60"):
+        assert f"#SBATCH {line}" in (tmp_path / "batch.sh").read_text()
+    resumed, _ = job_folders(tmp_path)
+    assert record_of(resumed)["work"]["reused_trials"] > 0
+    assert len(scored_primes(tmp_path)) == 2 * 88
+    assert_same(pd.read_parquet(resumed / "trials.parquet"), score(tiny(), None, ITEMS)[0])
+
+
+def test_without_slurm_the_launcher_says_so(tmp_path):
+    process = run_command(tmp_path, "-m", "hydra/launcher=slurm", PATH=str(tmp_path))
+    assert process.returncode == 1
+    (line,) = process.stderr.splitlines()
+    assert "srun" in line

@@ -1,0 +1,103 @@
+"""Several real processes on loopback."""
+
+import socket
+import sys
+import time
+from random import Random
+
+import pandas as pd
+import pytest
+
+from ife.corpus.file import FileCorpus
+from ife.pipeline.share import divide
+from ife.records import Unit
+from tests.command import SMALL, finish, job_folders, record_of, run_command, start_command
+from tests.faults import faulty, scored_primes
+from tests.test_configs import build
+from tests.test_corpus_file import PAIRS
+from tests.test_store import ITEMS, assert_same, score
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+def torchrun(processes):
+    address = "--master-addr", "127.0.0.1", "--master-port", free_port()
+    launcher = sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"
+    return {"python": (*launcher, *address), "GLOO_SOCKET_IFNAME": LOOPBACK}
+
+
+LOOPBACK = socket.if_nameindex()[0][1]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_shares_hold_each_unit_once_and_cost_alike(seed):
+    rng = Random(seed)
+    costs = {Unit(str(n), ("t",)): rng.choice([1, 5, 200]) for n in range(rng.randint(1, 60))}
+    parts = rng.randint(1, 9)
+    shares = divide(list(costs), costs.get, parts)
+    assert len(shares) == parts
+    assert sorted(u.prime for share in shares for u in share) == sorted(u.prime for u in costs)
+    for share in shares:
+        assert abs(sum(map(costs.get, share)) - sum(costs.values()) / parts) <= max(costs.values())
+
+
+def test_three_processes_equal_one_in_a_multirun_of_every_mode(tiny, tmp_path):
+    """The second file has two primes, so one process has none."""
+    lines = PAIRS.read_text(encoding="utf-8").splitlines()
+    (tmp_path / "one.csv").write_text("\n".join(lines[:2]), encoding="utf-8")
+    paths = PAIRS, tmp_path / "one.csv"
+    process = run_command(
+        tmp_path,
+        *("-m", f"model.name={tiny()}", "store.dir=null", "mode=concat,finetune"),
+        *("corpus=file", f"corpus.path={paths[0]},{paths[1]}"),
+        **torchrun(3),
+    )
+    assert process.returncode == 0, process.stderr
+    assert len(list(tmp_path.glob("multirun/*/*"))) == 1
+    jobs = [(mode, path) for mode in ("concat", "finetune") for path in paths]
+    for folder, (mode, path) in zip(job_folders(tmp_path), jobs, strict=True):
+        items = FileCorpus(path=path).build().items
+        expected, alone = score(tiny(), None, items, build(f"mode={mode}")["mode"])
+        assert_same(pd.read_parquet(folder / "trials.parquet"), expected)
+        work = record_of(folder)["work"]
+        assert (work["processes"], work["scored_trials"]) == (3, alone.scored_trials)
+    assert len(list(tmp_path.rglob("offline-run-*"))) == 4
+
+
+def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it(tiny, tmp_path):
+    common = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL
+    process = run_command(tmp_path, "-m", *common, *faulty("raise,none", rank=1), **torchrun(2))
+    assert process.returncode == 1
+    failed, finished = job_folders(tmp_path)
+    assert "a fault in one process" in record_of(failed)["error"]
+    assert not list(failed.glob("*.csv"))
+    first_job = len(scored_primes(tmp_path)) - 88
+    assert first_job < 30  # the other process would have done 44
+    expected, _ = score(tiny(), None, ITEMS)
+    assert_same(pd.read_parquet(finished / "trials.parquet"), expected)
+    assert len(list(tmp_path.glob("scored-*"))) == 2
+
+    assert run_command(tmp_path, *common, *faulty("raise", rank=1)).returncode == 0
+    assert len(scored_primes(tmp_path)) <= 2 * 88
+    (resumed,) = job_folders(tmp_path / "outputs")
+    assert_same(pd.read_parquet(resumed / "trials.parquet"), expected)
+
+
+@pytest.mark.parametrize("dying", [0, 1])
+def test_when_a_node_dies_the_other_ends_by_itself(tiny, tmp_path, dying):
+    """Each process stands for a node: no launcher watches both."""
+    command = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL, *faulty("die", dying)
+    launch = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
+    launch |= {"LOCAL_RANK": "0", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": LOOPBACK}
+    nodes = [start_command(tmp_path, *command, **launch, RANK=str(rank)) for rank in (0, 1)]
+    assert finish(nodes[dying]).returncode == -9
+    death = time.monotonic()
+    survivor = finish(nodes[1 - dying])
+    assert time.monotonic() - death < 25  # its own share would take 44 s
+    assert survivor.returncode == 1
+    assert "Traceback" not in survivor.stderr
+    assert ("processes has died" in survivor.stderr) == (dying == 1)

@@ -1,0 +1,220 @@
+"""The store never gives a wrong score, and loses little."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import pandas as pd
+import pytest
+
+from ife.backends.loading import LocalModel
+from ife.corpus.file import FileCorpus
+from ife.corpus.generated import GeneratedCorpus
+from ife.modes.concat import Concat
+from ife.modes.finetune import Finetune
+from ife.modes.optimizer import Optimizer
+from ife.pipeline.scoring import score_corpus
+from ife.pipeline.trials import trial_table
+from ife.records import Corpus, Need, UserError
+from ife.store.store import Store
+from tests.command import (
+    SMALL,
+    finish,
+    job_folders,
+    record_of,
+    run_command,
+    start_command,
+    wait_until,
+)
+from tests.faults import PRIMES_BEFORE_FAULT, faulty, scored_primes
+from tests.test_corpus_file import PAIRS
+from tests.test_finetune import finetune
+
+ITEMS = GeneratedCorpus(targets_per_verb=1, primes_per_verb=2).build().items
+
+
+def score(model, folder, items=ITEMS[:40], mode=None):
+    corpus = Corpus(("PD", "DO"), tuple(items))
+    settings = LocalModel(name=model) if isinstance(model, str) else model
+    scores, effort = score_corpus(corpus, settings, mode or Concat(), Store(dir=folder))
+    return trial_table(corpus, scores), effort
+
+
+def assert_same(one, other):
+    pd.testing.assert_frame_equal(one, other, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("mode", [Concat(), finetune("lora", steps=2)], ids=["concat", "lora"])
+def test_a_finished_job_needs_no_model(tiny, tmp_path, monkeypatch, mode):
+    first, _ = score(tiny(), tmp_path, mode=mode)
+    monkeypatch.delattr(LocalModel, "load")
+    again, effort = score(tiny(), tmp_path, mode=mode)
+    pd.testing.assert_frame_equal(again, first, check_exact=True)
+    assert (effort.reused_trials, effort.scored_trials) == (160, 0)
+
+
+def test_overlapping_corpora_score_each_trial_once(tiny, tmp_path):
+    rng, seen = Random(0), set()
+    for _ in range(5):
+        items = rng.sample(ITEMS[:60], 25)
+        trials, effort = score(tiny(), tmp_path, items)
+        assert effort.scored_trials == 4 * len(set(items) - seen)
+        assert_same(trials, score(tiny(), None, items)[0])
+        seen |= set(items)
+
+
+def test_modes_share_only_their_unprimed_scores(tiny, tmp_path):
+    assert score(tiny(), tmp_path)[1].scored_unprimed > 0
+    _, effort = score(tiny(), tmp_path, mode=finetune("full", steps=1))
+    assert (effort.scored_unprimed, effort.reused_trials) == (0, 0)
+
+
+def test_every_setting_is_in_the_key_or_known_to_leave_scores_alone(tiny, tmp_path):
+    (tmp_path / "filler.txt").write_text("Other words.")
+    mode = finetune("lora", penalty="linear")
+    mode_changes = [
+        {"update": "full"},
+        {"steps": 1},
+        {"lora_rank": 2},
+        {"lora_alpha": 2},
+        {"seed": 1},
+        {"penalty": "squared"},
+        {"penalty_weight": 0.1},
+        {"filler": tmp_path / "filler.txt"},
+        {"optimizer": Optimizer(algorithm="torch.optim.Adam", lr=2e-3)},
+        {"optimizer": Optimizer(algorithm="torch.optim.SGD", lr=1e-3)},
+        {"optimizer": Optimizer(algorithm="torch.optim.Adam", lr=1e-3, eps=0.1)},
+    ]
+    settings = {name: getattr(mode, name) for name in Finetune.model_fields}
+    for change in mode_changes:
+        assert Finetune(**settings | change).identity() != mode.identity(), change
+    assert settings.keys() - set().union(*mode_changes) == {"primes_per_pass"}
+
+    def identity(**change):
+        return LocalModel(**{"name": tiny()} | change).pin(Need.SCORES, Store(dir=None)).identity
+
+    changes = {"dtype": "float16", "quantization": "4bit", "chat_template": True, "scorer": "plain"}
+    changes["name"] = tiny("gpt2")
+    assert all(identity(**{name: value}) != identity() for name, value in changes.items())
+    assert len(identity(name="openai-community/gpt2")["weights"].partition("@")[2]) == 40
+    where_it_runs = {"device", "device_map", "max_memory", "offload_dir", "cpu_kernels"}
+    assert LocalModel.model_fields.keys() - changes == {"revision", "batch_nodes", *where_it_runs}
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json"])
+def test_a_folder_is_known_by_its_content(tiny, tmp_path, monkeypatch, file):
+    monkeypatch.setattr("ife.backends.checkpoint._CLOCK_GRAIN_NS", 0)
+    score(tiny(), tmp_path / "store")
+    copy = shutil.copytree(tiny(), tmp_path / "copy")
+    assert score(str(copy), tmp_path / "store")[1].scored_trials == 0
+    pinned = LocalModel(name=str(copy)).pin(Need.SCORES, Store(dir=None)).source
+
+    before, content = (copy / file).stat(), (copy / file).read_bytes()
+    changed = content.replace(b"  ", b" \t", 1) if "json" in file else content[:-4] + bytes(4)
+    (copy / file).write_bytes(changed)
+    os.utime(copy / file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert score(str(copy), tmp_path / "store")[1].reused_trials == 0
+    with pytest.raises(UserError, match="changed while it was read"):
+        pinned.load()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damage_anywhere_is_computed_again(tiny, tmp_path, seed):
+    rng, (expected, _) = Random(seed), score(tiny(), tmp_path)
+    for path in (path for path in tmp_path.rglob("*") if path.is_file()):
+        content = bytearray(path.read_bytes())
+        place = rng.randrange(len(content))
+        content[place] ^= 1
+        path.write_bytes(content[:place] if seed % 2 else content)
+    trials, effort = score(tiny(), tmp_path)
+    assert_same(trials, expected)
+    assert effort.reused_trials == 0
+    assert score(tiny(), tmp_path)[1].scored_trials == 0
+
+
+def test_a_full_disk_stops_the_job_and_keeps_what_was_stored(tiny, tmp_path, monkeypatch):
+    writes = iter(range(8))
+
+    def fsync(_):
+        if next(writes, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    mode = finetune("full", steps=1)
+    with monkeypatch.context() as patch:
+        patch.setattr("ife.store.shelf._SECONDS_BETWEEN_PIECES", 0)
+        patch.setattr(os, "fsync", fsync)
+        with pytest.raises(UserError, match=r"No space left.*the same command"):
+            score(tiny(), tmp_path, ITEMS[:200], mode)
+    assert not list(tmp_path.rglob("*.part"))
+    trials, effort = score(tiny(), tmp_path, ITEMS[:200], mode)
+    assert 0 < effort.reused_trials < 800
+    assert_same(trials, score(tiny(), None, ITEMS[:200], mode)[0])
+
+
+def test_writers_at_once_lose_nothing(tiny, tmp_path):
+    scores, _ = score_corpus(
+        Corpus(("PD", "DO"), ITEMS[:50]), LocalModel(name=tiny()), Concat(), Store(dir=None)
+    )
+
+    def write(start):
+        shelf = Store(dir=tmp_path).shelf("any", {}, {})
+        shelf.add(scores.rows.slice(start, 2))  # each row twice over, from different writers
+        shelf.save()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, range(len(scores.rows))))
+    rows = Store(dir=tmp_path).shelf("any", {}, {}).read("prime", scores.rows["prime"].to_pylist())
+    assert len(rows) == 2 * len(scores.rows) - 1
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
+def test_the_same_command_resumes(tiny, tmp_path, stop):
+    command = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL, *faulty("hang")
+    process = start_command(tmp_path, *command)
+    wait_until((tmp_path / "happened-hang").exists)
+    if stop == signal.SIGKILL:  # it has had no warning, so this shows that pieces come by the clock
+        wait_until(lambda: len({path.parent for path in tmp_path.rglob("*.parquet")}) == 2)
+    process.send_signal(stop)
+    stopped = finish(process)
+    assert stopped.returncode == {signal.SIGKILL: -9, signal.SIGINT: 130}[stop]
+    assert "Traceback" not in stopped.stderr
+    assert len(scored_primes(tmp_path)) == PRIMES_BEFORE_FAULT
+
+    assert run_command(tmp_path, *command).returncode == 0
+    assert len(scored_primes(tmp_path)) == len(set(scored_primes(tmp_path))) == 88
+    folder = job_folders(tmp_path)[-1]
+    assert_same(pd.read_parquet(folder / "trials.parquet"), score(tiny(), None, ITEMS)[0])
+    work = record_of(folder)["work"]
+    assert work["reused_trials"] + work["scored_trials"] == 4 * len(ITEMS)
+
+
+def test_users_see_the_size_and_can_bypass_the_store(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    score(tiny(), None)
+    assert not list(tmp_path.iterdir())
+    score(tiny(), ".ife-store", mode=finetune("lora", steps=1))
+    listing = subprocess.run([sys.executable, "-m", "ife.store"], capture_output=True, text=True)
+    tuned, unprimed, total = listing.stdout.splitlines()
+    assert f"{tiny()} float32 finetune update=lora steps=1" in tuned
+    assert unprimed.endswith("unprimed")
+    size = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
+    assert float(total.split()[0]) == pytest.approx(size / 1e6, abs=0.006)
+
+
+@pytest.mark.parametrize("mode", ["concat", "finetune"])
+def test_a_store_of_format_1_still_answers(tmp_path, monkeypatch, mode):
+    """tests/released holds what version 0.2 wrote. Never write it again."""
+    from tests.test_configs import build
+
+    released = PAIRS.parent / "released"
+    folder = shutil.copytree(released / "store-1", tmp_path / "store")
+    monkeypatch.delattr(LocalModel, "load")
+    groups = build(f"mode={mode}", "model.device=cpu")
+    trials, _ = score(groups["model"], folder, FileCorpus(path=PAIRS).build().items, groups["mode"])
+    expected = pd.read_parquet(released / f"run-1-{mode}" / "trials.parquet")
+    assert_same(trials[expected.columns], expected)
