@@ -4,6 +4,7 @@ defaults:
   - mode: concat
   - corpus: pronoun
   - optimizer: adam
+  - experiment: null
   - override hydra/help: ife
   - override hydra/job_logging: ife
 
@@ -22,7 +23,7 @@ wandb:
   project: ife
   # null is your default entity.
   entity: null
-  # A name that gathers runs in W&B's interface.
+  # A name that gathers runs in W&B's interface. In a sweep, null is the sweep's folder.
   group: null
 
 hydra:

@@ -17,9 +17,16 @@ MAX_TRIALS = 5_000_000
 
 TRIALS_PER_ITEM = 4
 
+RUN_FORMAT_VERSION = 1
+"""Of a run folder. Added files, columns and keys leave it as it is."""
+
 
 class UserError(Exception):
     """A problem the user can fix. Its message is one line with the cause and the remedy."""
+
+
+class Diverged(UserError):
+    """Training made the model worse on the very sentence that it trained on."""
 
 
 def gist(error: BaseException) -> str:
@@ -101,6 +108,10 @@ class Notes(Protocol):
     def recall(self, subject: Any) -> Any: ...
 
     def note(self, subject: Any, fact: Any) -> None: ...
+
+    def settle(self, subject: Any, fact: Any) -> Any:
+        """Note the fact unless one stands already, and return the one that stands."""
+        ...
 
 
 @dataclass(frozen=True, slots=True)

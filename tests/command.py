@@ -52,3 +52,8 @@ def record_of(folder):
 
 def job_folders(folder):
     return sorted(path.parent for path in folder.rglob("run.json"))
+
+
+def read_wandb(run):
+    command = [sys.executable, "-m", "wandb", "leet", "summary", str(run)]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

@@ -26,7 +26,7 @@ SMALL = {
     16: "head_dim kv_lora_rank q_lora_rank v_head_dim rotary_dim kv_channels",
     8: "qk_rope_head_dim qk_nope_head_dim",
     4: "num_hidden_layers num_attention_heads num_key_value_heads num_local_experts num_experts "
-    "n_routed_experts",
+    "n_routed_experts depth",
     2: "num_experts_per_tok",
     1: "n_group topk_group bos_token_id first_k_dense_replace",
     0: "pad_token_id",
@@ -35,17 +35,23 @@ SMALL = {
 }
 
 
-def shrink(kind, folder):
-    usual = AutoConfig.for_model(kind)
+def small_settings(usual):
     sizes = {name: size for size, names in SMALL.items() for name in names.split()}
-    sizes = {
+    settings = {
         name: size
         for name, size in sizes.items()
         if hasattr(usual, name) and not isinstance(getattr(type(usual), name, None), property)
     }
-    config = AutoConfig.for_model(kind, **sizes)
+    for name in usual.sub_configs:
+        if part := getattr(usual, name, None):
+            settings[name] = {"model_type": part.model_type} | small_settings(part)
+    return settings
+
+
+def shrink(kind, folder):
+    config = AutoConfig.for_model(kind, **small_settings(AutoConfig.for_model(kind)))
     with torch.device("meta"):
-        if AutoModelForCausalLM.from_config(config).num_parameters() > 2e7:
+        if AutoModelForCausalLM.from_config(config).num_parameters() > 5e7:
             raise MemoryError
     torch.manual_seed(0)
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)

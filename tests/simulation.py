@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import expit, logit
 
 BIASES = np.linspace(0.2, 0.8, 22)
 
@@ -40,3 +40,24 @@ def priming(size=0.1, pd_slope=0.0, do_slope=0.0):
         return -size / 2 + do_slope * (bias - 0.5)
 
     return shift
+
+
+def noisy_study(rng, slope, verb_noise=None, primes_per_verb=4, targets_per_verb=2):
+    """Verbs, primes and trials each add noise to the share, and extreme verbs add more."""
+    trials = simulate(priming(pd_slope=slope, do_slope=slope), targets_per_verb)
+    verb = trials["prime_group"].str[1:].astype(int).to_numpy()
+    prime = trials["item"].to_numpy() % primes_per_verb
+    if verb_noise is None:
+        verb_noise = draw_verb_noise(rng)
+    noise = verb_noise[verb] + rng.normal(0, 0.01, (len(BIASES), primes_per_verb))[verb, prime]
+    noise += rng.normal(0, 0.01, len(trials))
+    is_pd = (trials["target_structure"] == "PD").to_numpy()
+    floor = -30 - trials["item"].to_numpy() % targets_per_verb
+    share = (expit(trials["logp"] - floor) + noise).clip(0.01, 0.99)
+    return trials.assign(
+        logp=floor + is_pd * logit(share), prime=trials["prime"] + " " + prime.astype(str)
+    )
+
+
+def draw_verb_noise(rng):
+    return rng.normal(0, 0.006 + 0.03 * np.abs(BIASES - 0.5))

@@ -1,6 +1,7 @@
 """A model behind a completions server."""
 
 import re
+import signal
 
 import pandas as pd
 import pytest
@@ -8,8 +9,9 @@ import pytest
 from ife.backends.api.settings import ApiModel
 from ife.backends.loading import LocalModel
 from ife.corpus.file import FileCorpus
+from ife.modes.concat import Concat
 from ife.records import Item, Request, Twins, UserError
-from tests.command import job_folders, record_of, run_command
+from tests.command import SMALL, job_folders, record_of, run_command, start_command, wait_until
 from tests.completion_server import serving
 from tests.conftest import GPT2
 from tests.slow_reference import SlowModel
@@ -86,7 +88,7 @@ def test_the_token_count_comes_before_the_run(tiny):
 
 
 def test_the_store_resumes_tells_models_apart_and_outlives_the_server(tiny, tmp_path):
-    with serving(tiny(), faults={34: (500, "Gone."), 35: (500, "Gone.")}) as server:
+    with serving(tiny(), faults=dict.fromkeys(range(36, 40), (500, "Gone."))) as server:
         model = api(server, max_retries=0, batch_size=8, concurrency=1)
         with pytest.raises(UserError, match="Gone"):
             score(model, tmp_path, ITEMS[:80])
@@ -96,6 +98,8 @@ def test_the_store_resumes_tells_models_apart_and_outlives_the_server(tiny, tmp_
         server.model = SlowModel(tiny("qwen3"))
         second, effort = score(model, tmp_path, ITEMS[:80])
         assert effort.reused_trials == 0
+        server.faults = {"all": (404, "It has been deprecated.")}
+        assert score(model, tmp_path, ITEMS[:80])[1].reused_trials == 320
     assert_same(first, score(tiny(), None, ITEMS[:80])[0])
     assert_same(score(model, tmp_path, ITEMS[:80])[0], second)
     with pytest.raises(UserError, match="Cannot reach"):
@@ -125,6 +129,32 @@ def test_a_server_that_cannot_serve_is_refused_by_name(tiny, monkeypatch, dialec
     assert KEY[:12] not in str(caught.value)
 
 
+def test_a_server_that_changes_its_model_during_a_job_stops_it(tiny, tmp_path):
+    class Swapping(Concat):
+        def run(self, model, units, deliver):
+            server.model = SlowModel(tiny("qwen3"))
+            super().run(model, units, deliver)
+
+    with serving(tiny()) as server, pytest.raises(UserError, match="changed its model"):
+        score(api(server), tmp_path, ITEMS[:4], Swapping())
+    assert len(list(tmp_path.rglob("*.parquet"))) == 1  # the unprimed scores
+
+
+def test_ctrl_c_ends_a_job_whose_server_stalls(tiny, tmp_path):
+    with serving(tiny(), faults=dict.fromkeys(range(22, 99), "slow")) as server:
+        settings = "model=api", "model.name=any", f"model.base_url={server.url}"
+        process = start_command(tmp_path, *settings, "wandb.mode=disabled", *SMALL)
+        wait_until(lambda: len(server.requests) > 22)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(6) == 130
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:80a/v1", "127.0.0.1:8000", "ftp://127.0.0.1"])
+def test_a_mistyped_address_is_refused(url):
+    with pytest.raises(ValueError, match="base_url"):
+        ApiModel(name="any", base_url=url)
+
+
 def test_a_wrong_start_token_is_refused():
     with serving(GPT2) as server, pytest.raises(UserError, match=r"Set model\.start_token"):
         api(server, start_token="<s>").load()
@@ -136,7 +166,7 @@ def test_a_trial_past_the_servers_context_is_refused_with_its_row(tiny):
         score(api(server), None, [*ITEMS[:20], long])
 
 
-def test_a_key_goes_over_plain_http_only_when_it_is_named(tiny, monkeypatch):
+def test_a_key_goes_to_another_machine_only_when_it_is_named(tiny, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setattr("ife.backends.api.settings._THIS_MACHINE", ())
     with serving(tiny()) as server:

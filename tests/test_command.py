@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.command import SMALL, job_folders, record_of, run_command
+from tests.command import SMALL, job_folders, read_wandb, record_of, run_command
 from tests.conftest import GPT2, ROOT
 from tests.slow_reference import SlowModel
 from tests.test_corpus_file import PAIRS
@@ -48,7 +48,10 @@ def test_a_job_leaves_its_tables(gpt2_job):
         for statistic in ("published", "unprimed", "adjusted", "log_odds")
         for condition in ("PD-PD", "DO-PD")
     ]
-    assert " ".join(fits.columns) == "slope intercept se ci_low ci_high p r2 rmse n"
+    assert " ".join(fits.columns) == (
+        "slope intercept se ci_low ci_high p r2 rmse n "
+        "bootstrap_se bootstrap_ci_low bootstrap_ci_high permutation_p"
+    )
     bias = pd.read_csv(folder / "groups.csv", index_col="group")["bias"]
     assert len(bias) == 22
     assert bias["give"] < bias["take"]
@@ -75,17 +78,16 @@ def test_a_job_tells_how_it_went(gpt2_job):
 def test_without_an_account_wandb_logs_offline(gpt2_job):
     folder, _ = gpt2_job
     (run,) = (folder / "wandb").glob("offline-run-*")
-    command = [sys.executable, "-m", "wandb", "leet", "summary", str(run)]
-    logged = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    logged = read_wandb(run)
     assert logged["state"] == "finished"
-    assert logged["config"]["model"]["name"] == GPT2
+    assert logged["config"]["model.id"] == GPT2
     assert logged["summary"]["progress/fraction"] == 1
     for fit in pd.read_csv(folder / "fits.csv").itertuples():
         key = f"{fit.statistic}/{fit.condition}/slope"
         assert logged["summary"][key] == pytest.approx(fit.slope)
     assert len(list(run.glob("files/media/**/*.png"))) == 2
     tables = [json.loads(path.read_text()) for path in run.glob("files/media/table/*.json")]
-    assert sorted(len(table["data"]) for table in tables) == [8, 22]
+    assert sorted(len(table["data"]) for table in tables) == [2, 8, 22]
 
 
 def test_a_folder_used_twice_loses_and_mixes_nothing(gpt2_job, tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
 from ife.backends import hardware, memory
@@ -13,6 +14,7 @@ from ife.backends.loading import LocalModel
 from ife.backends.placement import Placement
 from ife.backends.plain import next_token_logps
 from ife.backends.quantization import keep_trainable
+from ife.backends.seat import claiming_seat, current_seat
 from ife.modes.lora import lora_update
 from ife.records import Need, Unit, UserError
 from tests.slow_reference import SlowModel
@@ -122,6 +124,13 @@ def test_processes_divide_the_cards_between_them(monkeypatch):
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
     room = Placement(card, True, {3: "10GB", "cpu": 0}, None).options()["max_memory"]
     assert room == {1: 68 * 10**9, 3: 10 * 10**9, "cpu": 0}
+
+
+def test_jobs_at_once_divide_the_hosts_memory_and_take_a_free_seat(tmp_path):
+    whole = memory.host_bytes()
+    with FileLock(tmp_path / ".seat-0"), claiming_seat(tmp_path, 3):
+        assert (current_seat(), memory.host_bytes()) == ((1, 3), whole // 3)
+    assert current_seat() == (0, 1)
 
 
 def test_a_schedulers_memory_limit_counts(tmp_path):

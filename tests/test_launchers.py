@@ -21,7 +21,9 @@ from tests.test_store import ITEMS, assert_same, score
 
 def test_parallel_jobs_share_one_store(tiny, tmp_path):
     names = f"model.name={tiny()},./absent,{tiny()},{tiny('gpt2')}"
-    process = run_command(tmp_path, "-m", "hydra/launcher=parallel", names, *SMALL)
+    process = run_command(
+        tmp_path, "-m", "hydra/launcher=parallel", names, "hydra.job.chdir=true", *SMALL
+    )
     assert process.returncode == 1
     first, absent, again, other = job_folders(tmp_path)
     assert record_of(absent)["status"] == "failed"

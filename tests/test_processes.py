@@ -65,7 +65,7 @@ def test_three_processes_equal_one_in_a_multirun_of_every_mode(tiny, tmp_path):
         assert_same(pd.read_parquet(folder / "trials.parquet"), expected)
         work = record_of(folder)["work"]
         assert (work["processes"], work["scored_trials"]) == (3, alone.scored_trials)
-    assert len(list(tmp_path.rglob("offline-run-*"))) == 4
+    assert len(list(tmp_path.rglob("offline-run-*"))) == 4 + 1  # and the comparison
 
 
 def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it(tiny, tmp_path):

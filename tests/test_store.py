@@ -119,8 +119,33 @@ def test_a_folder_is_known_by_its_content(tiny, tmp_path, monkeypatch, file):
     (copy / file).write_bytes(changed)
     os.utime(copy / file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert score(str(copy), tmp_path / "store")[1].reused_trials == 0
-    with pytest.raises(UserError, match="changed while it was read"):
+    with pytest.raises(UserError, match="has changed since the job began"):
         pinned.load()
+
+
+def test_another_machine_must_have_the_same_folder(tiny, tmp_path, monkeypatch):
+    copy = shutil.copytree(tiny(), tmp_path / "copy")
+    pinned = LocalModel(name=str(copy)).pin(Need.SCORES, Store(dir=None)).source
+    monkeypatch.setattr("platform.node", lambda: "node2")
+    pinned.load()
+    shutil.copytree(tiny("granite"), copy, dirs_exist_ok=True)
+    with pytest.raises(UserError, match="is another model on node2"):
+        pinned.load()
+
+
+def test_weights_overwritten_during_a_job_reach_no_stored_score(tiny, tmp_path):
+    copy = shutil.copytree(tiny(), tmp_path / "copy")
+
+    class Overwriting(Concat):
+        def run(self, model, units, deliver):
+            with (copy / "model.safetensors").open("r+b") as weights:
+                weights.seek(-4096, os.SEEK_END)
+                weights.write(bytes(4096))
+            super().run(model, units, deliver)
+
+    with pytest.raises(UserError, match="changed during the job"):
+        score(str(copy), tmp_path / "store", mode=Overwriting())
+    assert_same(score(tiny(), tmp_path / "store")[0], score(tiny(), None)[0])
 
 
 @pytest.mark.parametrize("seed", range(4))

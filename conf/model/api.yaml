@@ -3,7 +3,8 @@ _target_: ife.backends.api.settings.ApiModel
 # The server's name for the model.
 name: ???
 base_url: http://localhost:8000/v1
-# The environment variable with the key. null is OPENAI_API_KEY, sent only over https or to this machine.
+# The environment variable with the key. null is OPENAI_API_KEY, which goes only to OpenAI or
+# to this machine.
 key_variable: null
 # Any label. Change it to keep stored scores apart when the server's weights change.
 revision: null

@@ -14,7 +14,8 @@ chat_template: false
 device: auto
 # auto spreads the layers over the cards, then the host's memory, then offload_dir.
 device_map: null
-# The most to take for weights, as in {0: 20GiB, cpu: 64GiB}. null is what is free.
+# The most to take for weights, as in {0: 20GiB, cpu: 64GiB}. null is a card's free memory, and
+# all of the host's.
 max_memory: null
 offload_dir: null
 # tree, or plain for one sequence at a time.

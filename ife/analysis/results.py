@@ -1,12 +1,21 @@
 """The whole analysis of one table of trials."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 
 import numpy as np
 import pandas as pd
 
 from ife.analysis.fitting import MIN_POINTS, Estimate, Fit, estimate_mean, fit_line
-from ife.analysis.statistics import distinct_sentences, pair_up, verb_bias, verb_values
+from ife.analysis.regression import Regression, regress
+from ife.analysis.resampling import FEWEST_VERBS, Resampled, resample
+from ife.analysis.statistics import (
+    OUTCOMES,
+    distinct_sentences,
+    pair_up,
+    prime_residuals,
+    verb_bias,
+    verb_values,
+)
 from ife.analysis.verdict import Finding, Verdict, describe_priming, draw_verdict, judge, not_tested
 from ife.records import SCORING_TOLERANCE
 
@@ -28,29 +37,43 @@ class Results:
     """By statistic and condition. What could not be fitted is absent, and the verdict says why."""
     priming: Estimate
     verdict: Verdict
+    resampled: dict[str, dict[str, Resampled]] = field(default_factory=dict)
+    regressions: dict[str, Regression] = field(default_factory=dict)
+    """By condition."""
 
     @property
     def fits(self) -> pd.DataFrame:
         rows = [
             {"statistic": statistic, "condition": condition, **asdict(fit)}
+            | (asdict(self.resampled[statistic][condition]) if self.resampled else {})
             for statistic, by_condition in self.lines.items()
             for condition, fit in by_condition.items()
         ]
-        columns = ["statistic", "condition", *(field.name for field in fields(Fit))]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.DataFrame(rows, columns=None if rows else _columns(Fit, "statistic"))
+
+    @property
+    def regression(self) -> pd.DataFrame:
+        rows = [{"condition": name, **asdict(fit)} for name, fit in self.regressions.items()]
+        return pd.DataFrame(rows, columns=_columns(Regression))
 
     @property
     def priming_words(self) -> str:
         return describe_priming(self.priming, self.structures)
 
 
-def analyse(trials: pd.DataFrame, structures: tuple[str, str] = ("PD", "DO")) -> Results:
+def analyse(
+    trials: pd.DataFrame, structures: tuple[str, str] = ("PD", "DO"), seed: int = 0
+) -> Results:
     measured = structures[0]
     conditions = condition_names(structures)
     pairs = pair_up(trials, measured)
     values: dict[str, dict[str, pd.Series]] = {}
-    for structure, condition in zip(structures, conditions, strict=True):
-        for statistic, by_verb in verb_values(pairs[pairs["prime_structure"] == structure]).items():
+    subsets = {
+        condition: pairs[pairs["prime_structure"] == structure]
+        for structure, condition in zip(structures, conditions, strict=True)
+    }
+    for condition, subset in subsets.items():
+        for statistic, by_verb in verb_values(subset).items():
             values.setdefault(statistic, {})[condition] = by_verb
 
     congruent, incongruent = values["published"].values()
@@ -73,7 +96,23 @@ def analyse(trials: pd.DataFrame, structures: tuple[str, str] = ("PD", "DO")) ->
             "the prime verbs share too few targets to tell a verb's effect from its targets', so "
             "there is no adjusted slope. Let each target follow primes of several verbs."
         )
-    return Results(structures, groups, lines, priming, verdict)
+
+    resampled: dict[str, dict[str, Resampled]] = {}
+    regressions = {}
+    for condition, subset in subsets.items():
+        if len(bias) >= FEWEST_VERBS:
+            primes = {name: prime_residuals(subset, name) for name in set(OUTCOMES.values())}
+            for s in values:
+                drawn = resample(bias, values[s][condition], primes[OUTCOMES[s]], seed)
+                resampled.setdefault(s, {})[condition] = drawn
+        variables = (subset[name] for name in ("shift", "surprisal", "prime_group", "target_id"))
+        if "adjusted" in lines and (fit := regress(*variables)):
+            regressions[condition] = fit
+    return Results(structures, groups, lines, priming, verdict, resampled, regressions)
+
+
+def _columns(kind: type, *first: str) -> list[str]:
+    return [*first, "condition", *(each.name for each in fields(kind))]
 
 
 def _why_no_line(bias: pd.Series) -> str | None:
@@ -82,3 +121,9 @@ def _why_no_line(bias: pd.Series) -> str | None:
     if np.ptp(bias) < SCORING_TOLERANCE:
         return "all prime verbs have the same bias, so no line can be fitted."
     return None
+
+
+def prime_loss(trials: pd.DataFrame) -> dict[str, float]:
+    """In fine-tuning, the mean over distinct primes `before` and `after` training."""
+    primes = trials.drop_duplicates("prime").filter(regex="^prime_loss_(before|after)$")
+    return {name.removeprefix("prime_loss_"): float(primes[name].mean()) for name in primes}

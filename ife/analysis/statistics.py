@@ -4,7 +4,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
+from scipy.special import expit, log_expit
+
+OUTCOMES = {
+    "published": "share",
+    "unprimed": "unprimed_share",
+    "adjusted": "share",
+    "log_odds": "log_odds",
+}
+"""The column of the pairs that each statistic rests on."""
 
 
 def pair_up(trials: pd.DataFrame, measured: str) -> pd.DataFrame:
@@ -21,9 +29,17 @@ def pair_up(trials: pd.DataFrame, measured: str) -> pd.DataFrame:
         log_odds=this["logp"] - twin["logp"],
         unprimed_log_odds=this["logp_unprimed"] - twin["logp_unprimed"],
     )
+    pairs = pairs.reset_index()
+    is_measured = pairs["prime_structure"] == measured
+    both_primes = pairs.groupby("item")["prime_logp"].transform("sum")
     return pairs.assign(
-        share=expit(pairs["log_odds"]), unprimed_share=expit(pairs["unprimed_log_odds"])
-    ).reset_index()
+        share=expit(pairs["log_odds"]),
+        unprimed_share=expit(pairs["unprimed_log_odds"]),
+        target_id=pairs.groupby(["target", "target_twin"], sort=False).ngroup(),
+        # Towards the prime's structure, and of that structure against its twin's.
+        shift=(pairs["log_odds"] - pairs["unprimed_log_odds"]) * np.where(is_measured, 1, -1),
+        surprisal=-log_expit(2 * pairs["prime_logp"] - both_primes),
+    )
 
 
 def distinct_sentences(pairs: pd.DataFrame, measured: str) -> pd.DataFrame:
@@ -56,7 +72,7 @@ def prime_verb_effects(pairs: pd.DataFrame, outcome: str) -> pd.Series | None:
     prime verbs to the others.
     """
     verb, verbs = pd.factorize(pairs["prime_group"], sort=True)
-    by_target = pairs.groupby(["target", "target_twin"], sort=False)
+    by_target = pairs.groupby("target_id")
     target = by_target.ngroup().to_numpy()
     meetings = sparse.csr_array((np.ones(len(pairs)), (verb, target)))
     overlap = meetings.multiply(1 / np.bincount(target)) @ meetings.T
@@ -74,9 +90,21 @@ def prime_verb_effects(pairs: pd.DataFrame, outcome: str) -> pd.Series | None:
 def verb_values(pairs: pd.DataFrame) -> dict[str, pd.Series]:
     """For the pairs of one condition, each statistic that the design supports."""
     values = {
-        "published": prime_bias(pairs),
-        "unprimed": prime_bias(pairs, "unprimed_share"),
-        "adjusted": prime_verb_effects(pairs, "share"),
-        "log_odds": prime_verb_effects(pairs, "log_odds"),
+        statistic: prime_bias(pairs, outcome)
+        if statistic in ("published", "unprimed")
+        else prime_verb_effects(pairs, outcome)
+        for statistic, outcome in OUTCOMES.items()
     }
     return {statistic: series for statistic, series in values.items() if series is not None}
+
+
+def prime_residuals(pairs: pd.DataFrame, outcome: str) -> pd.DataFrame:
+    """For each prime, the `sum` and `count` of what its verb and its targets do not explain."""
+    effects = prime_verb_effects(pairs, outcome)
+    if effects is None:
+        residuals = pairs[outcome] - pairs["prime_group"].map(prime_bias(pairs, outcome))
+    else:
+        residuals = pairs[outcome] - pairs["prime_group"].map(effects)
+        residuals -= residuals.groupby(pairs["target_id"]).transform("mean")
+    by_prime = residuals.groupby([pairs["prime_group"].rename("verb"), pairs["prime"]])
+    return by_prime.agg(["sum", "count"]).reset_index()

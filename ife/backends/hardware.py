@@ -1,14 +1,13 @@
 """Which device to use, and how much work fits on it at once."""
 
-import multiprocessing
 import platform
-import re
 from typing import Any
 
 import torch
 from accelerate import PartialState
 from transformers import PreTrainedModel
 
+from ife.backends.seat import current_seat
 from ife.records import UserError
 
 # Past these sizes, matrix products get no faster.
@@ -23,9 +22,8 @@ _FLOAT_BYTES = 4
 def choose_device(name: str) -> torch.device:
     if name == "auto":
         device = torch.device(PartialState().device)
-        worker = re.fullmatch(r"LokyProcess-(\d+)", multiprocessing.current_process().name)
-        if worker and device.type == "cuda":  # joblib's workers take the cards in turn
-            return torch.device("cuda", (int(worker[1]) - 1) % torch.cuda.device_count())
+        if device.type == "cuda" and current_seat().among > 1:
+            return torch.device("cuda", current_seat().number % torch.cuda.device_count())
         return device
     try:
         return torch.zeros(1, device=name).device

@@ -21,7 +21,8 @@ from ife.records import SCORING_TOLERANCE, Request, TokenScores, UserError, gist
 _CONTEXT_LENGTHS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
 # Of a request's text. The plain scorer reads the context again each time, and at a lower rate.
 _CHARACTERS_PER_TOKEN = {"tree": 8.0, "plain": 0.5}
-_MOST_CHARACTERS_PER_BATCH = 1 << 17
+# On a GPU, the plain scorer's time goes by the sequence and hardly by the model's size.
+_MOST_CHARACTERS_PER_BATCH = {"tree": 1 << 17, "plain": 1 << 12}
 
 
 class LanguageModel:
@@ -35,10 +36,11 @@ class LanguageModel:
         batch_nodes: int | None = None,
         cpu_kernels: bool = True,
         chat_template: bool = False,
+        guards: Sequence[Callable[[], None]] = (),
     ) -> None:
         self.network = network.eval().requires_grad_(False)
         self.device = hardware.input_device(network)
-        self._provenance = provenance
+        self._provenance, self._guards = provenance, guards
         parameters = provenance.get("parameters") or network.num_parameters()
         self.tokens_per_batch = hardware.tokens_per_batch(self.device, parameters)
         self.encoder = Encoder(tokenizer, _context_length(network), chat_template)
@@ -53,7 +55,7 @@ class LanguageModel:
         mixes_rows = has_experts or getattr(network, "is_loaded_in_8bit", False)
         leak = rounding if mixes_rows else SCORING_TOLERANCE
         self._scorer: Scorer = PlainScorer(network, self.device)
-        self._refuse_unless_causal(leak)
+        self._refuse_unless_causal(rounding, leak)
         if use_tree:
             tree = TreeScorer(network, batch_nodes)
             self._scorer = CheckedTree(tree, self._scorer, rounding, leak)
@@ -61,7 +63,7 @@ class LanguageModel:
     @property
     def characters_per_batch(self) -> int:
         characters = self.tokens_per_batch * _CHARACTERS_PER_TOKEN[self._scorer.name]
-        return min(int(characters), _MOST_CHARACTERS_PER_BATCH)
+        return min(int(characters), _MOST_CHARACTERS_PER_BATCH[self._scorer.name])
 
     def admit(self, requests: Iterable[Request]) -> None:
         everything = list(requests)
@@ -92,6 +94,10 @@ class LanguageModel:
     def fixed_weights(self) -> AbstractContextManager[None]:
         return self.kernels.packed_weights()
 
+    def require_unchanged(self) -> None:
+        for guard in self._guards:
+            guard()
+
     def describe(self) -> dict[str, Any]:
         places = [str(place) for place in hardware.placements(self.network)]
         return {
@@ -100,19 +106,21 @@ class LanguageModel:
             "scoring": {"path": self._scorer.name, "kernels": self.kernels.name},
         }
 
-    def _refuse_unless_causal(self, tolerance: float) -> None:
+    def _refuse_unless_causal(self, rounding: float, leak: float) -> None:
         """transformers loads some models as causal ones, though they read ahead."""
         name, start = self.network.name_or_path, [1, 2, 3]
-        endings = [Encoded(start + [token] * 4, 1) for token in (4, 5)]
+        endings = [Encoded(start + ending, 1) for ending in ([4] * 4, [5] * 4, [])]
         try:
-            one, other = (logps[: len(start) - 1] for logps in score_now(self._scorer, endings))
+            one, other, short = (
+                logps[: len(start) - 1] for logps in score_now(self._scorer, endings)
+            )
         except Exception as error:  # it wants other inputs, or gives other outputs
             if is_out_of_memory(error):
                 raise
             raise UserError(
                 f"{name} cannot score plain text: {gist(error)}. Choose another model."
             ) from error
-        if np.abs(one - other).max() > tolerance:
+        if np.abs(one - other).max() > leak or np.abs(one - short).max() > rounding / 4:
             raise UserError(
                 f"{name} reads ahead in a sentence, so it gives no left-to-right probabilities. "
                 "Choose a causal language model."

@@ -1,6 +1,5 @@
 """A model's settings, and loading it from the Hugging Face hub or a folder."""
 
-import platform
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,8 +56,7 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
     cpu_kernels: bool = True
 
     copies_share_work: ClassVar[bool] = True
-    _pinned_files: dict[str, dict[str, list[int]]] = {}
-    """By host name, since each host's copy of a folder has stamps of its own."""
+    _pinned: list[checkpoint.FolderContent] = []
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -91,9 +89,9 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             if commit:
                 weights = f"{source}@{commit}"
             else:
-                stamps = checkpoint.file_stamps(Path(source))
-                weights = f"sha256:{checkpoint.content_hash(Path(source), stamps, notes)}"
-                pinned._pinned_files[platform.node()] = stamps
+                content = checkpoint.FolderContent.of(Path(source), notes)
+                pinned._pinned[:] = [content]
+                weights = f"sha256:{content.digest}"
         settings = pinned.model_dump(include={"dtype", "quantization", "chat_template", "scorer"})
         return Pinned(pinned, {"weights": weights, **settings})
 
@@ -113,9 +111,6 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             read = partial(AutoModelForCausalLM.from_pretrained, source, **options)
             network = self._read_network(read, config, dtype, placement)
 
-        stamps = self._pinned_files.get(platform.node())
-        if stamps and stamps != checkpoint.file_stamps(Path(source)):
-            raise UserError(f"{source} changed while it was read. Use a copy that is at rest.")
         if need is Need.ALL_WEIGHTS and is_offloaded(network):
             raise UserError(f"{source} does not fit on the cards. Use mode.update=lora.")
         cpu_kernels = device.type == "cpu" and self.cpu_kernels and not is_offloaded(network)
@@ -130,6 +125,7 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             batch_nodes=self.batch_nodes,
             cpu_kernels=cpu_kernels,
             chat_template=self.chat_template,
+            guards=[content.guard() for content in self._pinned],
         )
 
     @contextmanager
@@ -178,6 +174,8 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             name, savings = f"Training all of {name}", ["mode.update=lora"]
             needed *= _COPIES_IN_FULL_UPDATES
         spills = need is not Need.ALL_WEIGHTS and not self.quantization
+        if self.quantization and self.device_map:
+            needed /= quantization.USABLE_SHARE_IN_A_SPLIT
         placement.require_room(name, int(needed), spills, savings)
         return count
 

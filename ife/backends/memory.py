@@ -2,26 +2,22 @@
 
 import ctypes
 import gc
-import os
 import platform
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-
-def local_processes() -> int:
-    """How many of this job's processes share the machine."""
-    return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+from ife.backends.seat import current_seat
 
 
 def host_bytes() -> int:
-    return min([psutil.virtual_memory().total, *_control_group_limits()]) // local_processes()
+    return min([psutil.virtual_memory().total, *_control_group_limits()]) // current_seat().among
 
 
 def free_host_bytes() -> int:
     unused = host_bytes() - psutil.Process().memory_info().rss
-    return int(min(psutil.virtual_memory().available // local_processes(), unused))
+    return int(min(psutil.virtual_memory().available // current_seat().among, unused))
 
 
 def _control_group_limits(root: Path = Path("/")) -> list[int]:

@@ -23,6 +23,10 @@ class Model(Protocol):
         """A promise that no weight changes within this block, which allows faster kernels."""
         ...
 
+    def require_unchanged(self) -> None:
+        """Stop if it is no longer the model that was pinned, before its scores are stored."""
+        ...
+
     def describe(self) -> dict[str, Any]:
         """The `model`, `hardware` and `scoring` sections of run.json."""
         ...

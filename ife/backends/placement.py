@@ -1,7 +1,6 @@
 """Where a model's weights go: one device, or several cards, the host's memory and a disk."""
 
 import logging
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from transformers import PreTrainedModel
 
 from ife.backends import hardware, memory
 from ife.backends.cpu_kernels import linear_layers
+from ife.backends.seat import current_seat
 from ife.records import UserError
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Placement:
         if needed <= sum(room.values()) or (spills and self.offload_dir):
             return
         remedies = list(savings)
-        if memory.local_processes() > 1:
+        if current_seat().among > 1:
             remedies.append("fewer processes, since each holds a copy")
         if not self.is_split and self.device.type == "cuda":
             remedies.append("model.device_map=auto")
@@ -77,8 +77,8 @@ class Placement:
 
     def _places(self) -> list[Place]:
         if self.device.type == "cuda" and self.is_split:
-            rank = int(os.environ.get("LOCAL_RANK", "0"))
-            return [*range(rank, torch.cuda.device_count(), memory.local_processes()), "cpu"]
+            seat, cards = current_seat(), torch.cuda.device_count()
+            return [*range(seat.number % cards, cards, seat.among), "cpu"]
         if self.device.type == "cuda":
             return [self.device.index or 0]
         return ["mps", "cpu"] if self.device.type == "mps" and self.is_split else ["cpu"]

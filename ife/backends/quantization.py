@@ -7,6 +7,8 @@ from transformers import BitsAndBytesConfig, PreTrainedModel
 
 from ife.backends.cpu_kernels import linear_layers
 
+USABLE_SHARE_IN_A_SPLIT = 0.9  # transformers keeps the rest free while it quantizes
+
 _BYTES_PER_WEIGHT = {"8bit": 1.0, "4bit": 0.5625}  # 4 bits, and a float32 scale for every 64
 
 

@@ -4,6 +4,7 @@ A dense tree mask costs the square of the row's length. Here each small block of
 to itself and to the path above it, so one row can hold a whole batch.
 """
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -74,6 +75,8 @@ AttentionInterface.register(_NAME, _attend)
 @contextmanager
 def tree_attention(network: PreTrainedModel) -> Iterator[None]:
     """Within this block the network takes `tree_blocks=` in place of an attention mask."""
+    if "position_ids" not in inspect.signature(network.forward).parameters:
+        raise NotImplementedError("it takes no positions")
     usual = network.config._attn_implementation
     network.set_attn_implementation(_NAME)
     try:

@@ -13,6 +13,7 @@ from ife.records import Need, Request, TokenScores, Unit, UnitScores
 
 class Concat(BaseModel, extra="forbid", frozen=True):
     need: ClassVar[Need] = Need.SCORES
+    changes_weights: ClassVar[bool] = False
 
     def describe(self) -> dict[str, Any]:
         return {"name": "concat"}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import torch
 from pydantic import BaseModel, Field, model_validator
@@ -23,7 +23,7 @@ from ife.modes.mode import Deliver
 from ife.modes.optimizer import Optimizer
 from ife.modes.penalty import DEFAULT_FILLER, FillerPenalty, read_paragraphs
 from ife.modes.update import Update
-from ife.records import Need, Request, TokenScores, Unit, UnitScores, UserError
+from ife.records import Diverged, Need, Request, TokenScores, Unit, UnitScores
 
 _DIVERGED_RISE = 0.1  # nats a token: well above rounding, even in bfloat16
 _BATCHES_PER_PASS = 4  # an interruption loses the pass under way
@@ -45,6 +45,8 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
     filler: Path | None = Field(default=None, strict=False)
     primes_per_pass: int | None = Field(default=None, ge=1)
     seed: int = 0
+
+    changes_weights: ClassVar[bool] = True
 
     def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
         halving = Halving("primes")
@@ -95,7 +97,7 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         for (unit, encoded), unprimed, learnt in zip(batch, first, last, strict=True):
             before, after = -float(unprimed.mean()), -float(learnt.mean())
             if not after + extra <= before + _DIVERGED_RISE:  # also when it is NaN
-                raise UserError(
+                raise Diverged(
                     f"Fine-tuning diverged on {unit.prime!r}: its loss went from {before:.3g} to "
                     f"{after + extra:.3g}. Lower optimizer.lr from {self.lr:g}."
                 )

@@ -14,6 +14,11 @@ class Mode(Protocol):
         """`run` gets a `LanguageModel`, or any `Model` if it needs only scores."""
         ...
 
+    @property
+    def changes_weights(self) -> bool:
+        """If so, the job also measures drift."""
+        ...
+
     def describe(self) -> dict[str, Any]:
         """The mode's name and settings as they take effect, for run.json."""
         ...

@@ -12,29 +12,38 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from ife.records import UserError
+from ife.records import RUN_FORMAT_VERSION, Diverged, UserError
 
 log = logging.getLogger(__name__)
-
-FORMAT_VERSION = 1
 
 _RESULTS = (
     "trials.parquet",
     "trials.csv",
     "groups.csv",
     "fits.csv",
+    "regression.csv",
     "figures",
     "report.html",
     "run.json",
 )
-_LIBRARIES = ("ife", "torch", "transformers", "tokenizers", "peft", "accelerate", "pandas", "scipy")
+_LIBRARIES = (
+    "ife",
+    "torch",
+    "transformers",
+    "tokenizers",
+    "peft",
+    "accelerate",
+    "pandas",
+    "scipy",
+    "statsmodels",
+)
 
 
 class RunRecord:
     def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
         self._path = folder / "run.json"
         self.content: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
+            "format_version": RUN_FORMAT_VERSION,
             "status": "running",
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "config": dict(config),
@@ -71,9 +80,15 @@ def recording(folder: Path, config: Mapping[str, Any]) -> Iterator[RunRecord]:
         with record.timing("total"):
             yield record
     except BaseException as error:
+        if record.content["status"] == "finished":
+            raise
         is_explained = isinstance(error, UserError)
         with suppress(OSError):  # a full disk must not hide the first error
-            record.save(status="failed", error=str(error) if is_explained else repr(error))
+            record.save(
+                status="failed",
+                error=str(error) if is_explained else repr(error),
+                diverged=isinstance(error, Diverged),
+            )
         raise
     record.save(status="finished")
 

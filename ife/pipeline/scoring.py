@@ -2,12 +2,11 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ife.backends.model import ModelSource
 from ife.modes.mode import Mode
@@ -33,11 +32,13 @@ class Effort:
     load_seconds: float = 0
 
 
-def units_of(corpus: Corpus) -> list[Unit]:
+def units_of(corpus: Corpus, extras: Sequence[Unit] = ()) -> list[Unit]:
     targets: dict[str, dict[str, None]] = defaultdict(dict)  # an ordered set for each prime
     for item in corpus.items:
         for prime in item.prime.sentences:
             targets[prime].update(dict.fromkeys(item.target.sentences))
+    for extra in extras:
+        targets[extra.prime].update(dict.fromkeys(extra.targets))
     return [Unit(prime, tuple(met)) for prime, met in targets.items()]
 
 
@@ -47,16 +48,22 @@ def score_corpus(
     mode: Mode,
     store: Store,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
+    extras: Sequence[Unit] = (),
 ) -> tuple[Scores, Effort]:
-    """`on_progress` gets the number of distinct trials done, and their total."""
+    """`on_progress` gets the number of distinct trials done, and their total.
+
+    `extras` are further texts to score after some of the primes. They do not count as trials.
+    """
+    not_trials = {OWN, *(text for extra in extras for text in extra.targets)}
     try:
-        return _score_units(units_of(corpus), model, mode, store, on_progress)
+        return _score_units(units_of(corpus, extras), not_trials, model, mode, store, on_progress)
     except RefusedText as error:
         raise UserError(f"{_place_of(error, corpus)}{error}") from error
 
 
 def _score_units(
     units: Sequence[Unit],
+    not_trials: set[str],
     model: ModelSource,
     mode: Mode,
     store: Store,
@@ -76,8 +83,12 @@ def _score_units(
     primed = stored.left_of(units)
 
     post = current_post() if model.copies_share_work else Post()
-    total = sum(len(unit.targets) for unit in units)
-    effort = Effort(post.size, total - sum(len(unit.targets) for unit in primed))
+
+    def count_trials(targets: Iterable[str]) -> int:
+        return sum(target not in not_trials for target in targets)
+
+    total = sum(count_trials(unit.targets) for unit in units)
+    effort = Effort(post.size, total - sum(count_trials(unit.targets) for unit in primed))
     if effort.reused_trials:
         log.info("The store has %s of the %s trials.", f"{effort.reused_trials:,}", f"{total:,}")
     if not unprimed and not primed:
@@ -91,7 +102,7 @@ def _score_units(
             tables.append(news)
             if news["prime"][0].as_py():
                 primed_shelf.add(news)
-                effort.scored_trials += pc.sum(pc.not_equal(news["target"], OWN)).as_py()
+                effort.scored_trials += count_trials(news["target"].to_pylist())
             else:
                 unprimed_shelf.add(news)
                 effort.scored_unprimed += len(news)

@@ -13,7 +13,7 @@ from ife.backends.memory import is_out_of_memory
 from ife.backends.model import ModelSource
 from ife.modes.concat import Concat
 from ife.modes.mode import Mode
-from ife.records import Unit, UnitScores, UserError
+from ife.records import Diverged, Unit, UnitScores, UserError
 from ife.store.rows import sentence_logps, to_rows
 
 UNPRIMED = Concat()
@@ -58,11 +58,12 @@ class Share:
         report(loaded)
 
         def deliver(finished: Sequence[UnitScores]) -> None:
+            model.require_unchanged()
             rows = to_rows(finished, model.describe())
             if not (is_finite := np.isfinite(sentence_logps(rows))).all():
                 prime = rows["prime"][is_finite.argmin()].as_py()
                 when = f"after {prime!r}" if prime else "with no prime"
-                raise UserError(
+                raise (Diverged if prime and self.mode.changes_weights else UserError)(
                     f"The model gave a log-prob that is not finite {when}. Try model.dtype=float32 "
                     "or, in fine-tuning, a lower optimizer.lr."
                 )

@@ -1,17 +1,19 @@
-"""One Weights & Biases run for each job."""
+"""One Weights & Biases run for each job, and one that compares a sweep's jobs."""
 
 import logging
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+import pandas as pd
 from pydantic import BaseModel
 
 from ife.analysis.results import Results
-from ife.records import UserError
+from ife.records import Diverged, UserError
+from ife.report.run_settings import Settings, settings_of
 
 if TYPE_CHECKING:
     import wandb
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PROGRESS = 5
+_SECONDS_FOR_UPLOAD = 300  # or an outage would hold up a sweep for ever
+_UPLOADED = (".csv", ".parquet", ".json", ".html")
 
 
 @contextmanager
@@ -41,27 +45,57 @@ class Tracker:
             with _never_fatal():
                 self._run.log({"progress/trials": done, "progress/fraction": done / total})
 
-    def results(self, results: Results, figures: Mapping[str, Path]) -> None:
+    def results(
+        self, results: Results, figures: Mapping[str, Path], record: Mapping[str, Any], folder: Path
+    ) -> None:
         if not self._run:
             return
         import wandb
 
-        numbers = {
-            f"{statistic}/{condition}/{name}": value
-            for statistic, by_condition in results.lines.items()
-            for condition, fit in by_condition.items()
-            for name, value in vars(fit).items()
-        } | {f"priming_effect/{name}": value for name, value in vars(results.priming).items()}
         with _never_fatal():
+            self._run.config.update(settings_of(record), allow_val_change=True)
+            tables = {name: getattr(results, name) for name in ("fits", "groups", "regression")}
             self._run.log(
-                numbers
+                _numbers(results, record)
+                | {"verdict": results.verdict.ife}
                 | {f"figures/{name}": wandb.Image(str(path)) for name, path in figures.items()}
-                | {
-                    "verdict": results.verdict.ife,
-                    "fits": wandb.Table(dataframe=results.fits),
-                    "groups": wandb.Table(dataframe=results.groups),
-                }
+                | {name: wandb.Table(dataframe=table) for name, table in tables.items()}
             )
+        # trials.csv is only a larger copy of trials.parquet.
+        kept = [path for path in folder.iterdir() if path.suffix in _UPLOADED]
+        self._upload("results", [path for path in kept if path.name != "trials.csv"])
+
+    def comparison(self, table: pd.DataFrame, files: Sequence[Path]) -> None:
+        """The first of `files` is the dashboard."""
+        if not self._run:
+            return
+        import wandb
+
+        with _never_fatal():
+            page = wandb.Html(files[0].read_text(encoding="utf-8"), inject=False)
+            self._run.log({"table1": wandb.Table(dataframe=table), "dashboard": page})
+        self._upload("comparison", files)
+
+    def _upload(self, kind: str, files: Sequence[Path]) -> None:
+        import wandb
+
+        assert self._run
+        with _never_fatal():
+            artifact = wandb.Artifact(f"{kind}-{self._run.id}", type=kind)
+            for path in files:
+                artifact.add_file(str(path), skip_cache=True)
+            self._run.log_artifact(artifact)
+
+
+def _numbers(results: Results, record: Mapping[str, Any]) -> dict[str, Any]:
+    numbers: dict[str, Any] = {}
+    for prefix, table in (("", results.fits), ("regression/", results.regression)):
+        for row in table.to_dict("records"):
+            names = [row.pop(name) for name in ("statistic", "condition") if name in row]
+            numbers |= {prefix + "/".join([*names, key]): value for key, value in row.items()}
+    for section in ("priming_effect", "prime_loss", "drift"):
+        numbers |= {f"{section}/{key}": value for key, value in record.get(section, {}).items()}
+    return numbers
 
 
 class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
@@ -70,25 +104,42 @@ class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     entity: str | None = None
     group: str | None = None
 
+    def for_sweep(self, folder: Path) -> Self:
+        """Unless a group is given, a sweep's runs are gathered under the name of its folder."""
+        return self.model_copy(update={"group": self.group or "/".join(folder.parts[-2:])[-120:]})
+
+    def start(
+        self, name: str, record: Mapping[str, Any], folder: Path
+    ) -> AbstractContextManager[Tracker]:
+        return self._tracking(name, "job", settings_of(record), folder)
+
+    def log_comparison(self, table: pd.DataFrame, files: Sequence[Path], folder: Path) -> None:
+        with self._tracking("comparison", "summary", {}, folder) as tracker:
+            tracker.comparison(table, files)
+
     @contextmanager
-    def start(self, name: str, config: Mapping[str, Any], folder: Path) -> Iterator[Tracker]:
-        run = None if self.mode == "disabled" else self._new_run(name, config, folder)
-        exit_code = 1
+    def _tracking(self, name: str, kind: str, config: Settings, folder: Path) -> Iterator[Tracker]:
+        run = None if self.mode == "disabled" else self._new_run(name, kind, config, folder)
+        status = "failed"
         try:
             yield Tracker(run)
-            exit_code = 0
+            status = "finished"
+        except Diverged:
+            status = "diverged"
+            raise
         finally:
             if run:
                 with _never_fatal():
-                    run.finish(exit_code)
+                    run.summary["status"] = status
+                    run.finish(int(status != "finished"))
 
-    def _new_run(self, name: str, config: Mapping[str, Any], folder: Path) -> "wandb.Run | None":
+    def _new_run(self, name: str, kind: str, config: Settings, folder: Path) -> "wandb.Run | None":
         os.environ.setdefault("WANDB_SILENT", "true")
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # offline means nothing is sent
-        import wandb
-
         mode: Literal["online", "offline", "disabled"] = "offline"
         with _never_fatal():
+            import wandb
+
             # `wandb offline` and WANDB_MODE are the user's word too, and `auto` heeds them.
             wanted = wandb.setup().settings.mode if self.mode == "auto" else self.mode
             if wanted == "disabled":
@@ -106,11 +157,12 @@ class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
                 entity=self.entity,
                 group=self.group,
                 name=name,
-                config=dict(config),
+                job_type=kind,
+                config=config,
                 dir=folder,
                 mode=mode,
                 reinit="create_new",
-                settings=wandb.Settings(console="off"),
+                settings=wandb.Settings(console="off", finish_timeout=_SECONDS_FOR_UPLOAD),
             )
             log.info("W&B: %s", run.url if mode == "online" else "logging offline")
             return run

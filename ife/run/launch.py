@@ -12,7 +12,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ife.pipeline.run_record import recording
-from ife.records import UserError
+from ife.records import Diverged, UserError
 from ife.run.mistakes import explain_config_error, show_error
 from ife.run.settings import build_groups, refuse_rival_processes, refuse_shadowed_choices
 from ife.run.sweep import Outcome
@@ -27,7 +27,7 @@ def launch(config: DictConfig) -> Outcome | None:
         outcome = Outcome("finished", _run(config, hydra))
     except (UserError, OSError) as error:
         message = str(error) if isinstance(error, UserError) else explain_config_error(error)
-        outcome = Outcome("failed", message)
+        outcome = Outcome("diverged" if isinstance(error, Diverged) else "failed", message)
         show_error(message)
     except Exception as error:
         outcome = Outcome("failed", repr(error))
@@ -57,10 +57,23 @@ def _run(config: DictConfig, hydra: HydraConf) -> str:
         log.info("%s", title)
         if config.optimizer.get("lr") is not None and "optimizer" not in config.mode:
             log.warning("optimizer.lr has no effect here. Did you mean mode=finetune?")
-        job = Job(title, *(groups[name] for name in ("corpus", "model", "mode", "store", "wandb")))
+        tracking = groups["wandb"]
+        if hydra.mode == RunMode.MULTIRUN:
+            tracking = tracking.for_sweep(Path(hydra.sweep.dir))
+        job = Job(
+            title,
+            groups["corpus"],
+            groups["model"],
+            groups["mode"],
+            groups["store"].relative_to(Path(hydra.runtime.cwd)),  # hydra.job.chdir may be on
+            tracking,
+            config.seed,
+            _jobs_at_once(hydra),
+        )
         results = job.run(folder, record)
-    log.info("\n%s\nReport: %s", summary(results), folder / "report.html")
-    return f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}"
+    log.info("\n%s\nReport: %s", summary(results, record.content), folder / "report.html")
+    drift = f", drift {record.content['drift']['mean']:+.3f}" if "drift" in record.content else ""
+    return f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}{drift}"
 
 
 def _title(config: DictConfig, hydra: HydraConf) -> str:
@@ -71,3 +84,12 @@ def _title(config: DictConfig, hydra: HydraConf) -> str:
         Path(str(config.corpus.path)).name if "path" in config.corpus else f"{corpus} corpus",
     )
     return ", ".join(parts)
+
+
+def _jobs_at_once(hydra: HydraConf) -> int:
+    if hydra.mode != RunMode.MULTIRUN or "n_jobs" not in hydra.launcher:
+        return 1
+    from joblib import effective_n_jobs, parallel_config
+
+    with parallel_config("loky"):
+        return int(effective_n_jobs(hydra.launcher.n_jobs))

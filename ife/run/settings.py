@@ -28,7 +28,7 @@ def build_groups(config: DictConfig) -> dict[str, Any]:
     if type(values["seed"]) is not int or not 0 <= values["seed"] < 2**63:
         raise UserError(f"seed={values['seed']}: it should be a whole number, 0 or more.")
     unused = () if "optimizer" in values["mode"] else ("optimizer",)  # it would import torch
-    return {group: _build(group, values[group]) for group in _GROUPS if group not in unused}
+    return {group: build_group(group, values[group]) for group in _GROUPS if group not in unused}
 
 
 def refuse_shadowed_choices(hydra: HydraConf) -> None:
@@ -57,7 +57,7 @@ def refuse_rival_processes(hydra: HydraConf) -> None:
         )
 
 
-def _build(group: str, values: Any) -> Any:
+def build_group(group: str, values: Any) -> Any:
     if not isinstance(values, dict) or "_target_" not in values:
         raise UserError(f"{group}={values} is not a choice of {group}. See --help for them.")
     try:

@@ -24,6 +24,9 @@ class Store(BaseModel, extra="forbid", frozen=True):
     def root(self) -> Path | None:
         return self.dir and self.dir.expanduser() / f"v{FORMAT_VERSION}"
 
+    def relative_to(self, folder: Path) -> "Store":
+        return Store(dir=self.dir and folder / self.dir.expanduser())
+
     def prepare(self) -> None:
         """A folder that cannot be made is named now, before any model loads."""
         if not self.root or self.root.is_dir():
@@ -41,17 +44,33 @@ class Store(BaseModel, extra="forbid", frozen=True):
         return Shelf(self.root and self.root / _name_for(key), {"name": name, "key": key})
 
     def recall(self, subject: Any) -> Any:
-        if self.root:
+        if path := self._note_file(subject):
             with suppress(OSError, ValueError, KeyError, TypeError):
-                note = json.loads((self.root / "notes" / _name_for(subject)).read_bytes())
+                note = json.loads(path.read_bytes())
                 return note["fact"] if note["check"] == _name_for(note["fact"]) else None
         return None
 
     def note(self, subject: Any, fact: Any) -> None:
-        if self.root:
-            content = json.dumps({"fact": fact, "check": _name_for(fact)}).encode()
+        if path := self._note_file(subject):
             with suppress(OSError):
-                write_atomically(self.root / "notes" / _name_for(subject), content)
+                write_atomically(path, _note_of(fact))
+
+    def settle(self, subject: Any, fact: Any) -> Any:
+        if path := self._note_file(subject):
+            with suppress(OSError):
+                path.parent.mkdir(exist_ok=True)
+                with path.open("xb", buffering=0) as file:
+                    file.write(_note_of(fact))
+        if (standing := self.recall(subject)) is None:  # it is damaged
+            self.note(subject, fact)
+        return fact if standing is None else standing
+
+    def _note_file(self, subject: Any) -> Path | None:
+        return self.root and self.root / "notes" / _name_for(subject)
+
+
+def _note_of(fact: Any) -> bytes:
+    return json.dumps({"fact": fact, "check": _name_for(fact)}).encode()
 
 
 def bytes_in(folder: Path) -> int:

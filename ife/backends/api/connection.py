@@ -16,10 +16,6 @@ _TOO_LONG = re.compile("context (length|window|size)|too long|maximum.*(length|t
 _RESUME = "the same command goes on from what is stored"
 
 
-class Unreachable(UserError):
-    pass
-
-
 class PromptTooLong(UserError):
     pass
 
@@ -43,6 +39,10 @@ class Connection:
             pass
         except openai.APIConnectionError as error:
             raise self._explained(error) from None
+
+    def close(self) -> None:
+        """Also ends the retries of requests under way."""
+        self._client.close()
 
     def echo(self, prompts: Sequence[str]) -> Completion:
         with self._completing() as complete:
@@ -83,7 +83,7 @@ class Connection:
         if isinstance(error, openai.APITimeoutError):
             return UserError(f"{self.url} keeps timing out. Raise model.timeout; {_RESUME}.")
         if isinstance(error, openai.APIConnectionError):
-            return Unreachable(f"Cannot reach {self.url}. Start the server or set model.base_url.")
+            return UserError(f"Cannot reach {self.url}. Start the server or set model.base_url.")
         if status in (401, 403):  # its words may show part of the key
             return UserError(f"{self.url} refused access to {self.model}. {self._key_advice}.")
         if status in (400, 404, 410) and (status == 410 or _RETIRED.search(said)):

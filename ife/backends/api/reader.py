@@ -7,12 +7,14 @@ llama-cpp-python hides it, and then withholds the first real token's log-prob as
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from openai.types import Completion, CompletionChoice
 
 from ife.backends.api.connection import Connection
 from ife.records import UserError
 
 PROBE = "The long winter was over, so a farmer sold the school two old"
+_SAME_MODEL = 0.02  # nats a token: a server's 16-bit arithmetic varies with its load
 _FLOOR = -9999  # stands for minus infinity, or for a value that is missing
 
 
@@ -23,7 +25,7 @@ class Reading(NamedTuple):
 
 class Reader:
     def __init__(self, connection: Connection, start_token: str) -> None:
-        self._connection = connection
+        self.connection = connection
         self._first_logps: dict[str, float | None] = {}
         self.prefix = ""
         if not self._has_start_token():
@@ -38,8 +40,11 @@ class Reader:
     def takes_batches(self) -> bool:
         return not self._hides_start
 
+    def probe(self) -> list[float]:
+        return self.read([PROBE])[0].logps
+
     def read(self, texts: Sequence[str]) -> list[Reading]:
-        reply = self._connection.echo([self.prefix + text for text in texts])
+        reply = self.connection.echo([self.prefix + text for text in texts])
         readings = []
         for text, choice in zip(texts, reply.choices, strict=True):
             tokens, logps = self._prompt_part(reply, choice)
@@ -51,12 +56,12 @@ class Reader:
             # Servers garble other characters, since a token may hold a part of one.
             ends_right = tokens and (not text[-1].isascii() or tokens[-1].endswith(text[-1]))
             if len(known) < len(tokens) or not ends_right:
-                raise self._connection.no_prompt_logprobs(f" in {text!r}")
+                raise self.connection.no_prompt_logprobs(f" in {text!r}")
             readings.append(Reading(tokens, known))
         return readings
 
     def _has_start_token(self) -> bool:
-        reply = self._connection.echo([self.prefix + PROBE])
+        reply = self.connection.echo([self.prefix + PROBE])
         tokens, _ = self._prompt_part(reply, reply.choices[0])
         self._hides_start = _spells_probe(tokens)
         if self._hides_start:
@@ -65,7 +70,7 @@ class Reader:
             has_start = _spells_probe(tokens[1:])
         if has_start and _is_shifted(reply.choices[0], len(tokens)):
             raise UserError(
-                f"{self._connection.url} gives log-probs that belong to other tokens. Set "
+                f"{self.connection.url} gives log-probs that belong to other tokens. Set "
                 "model.start_token to the text of the model's BOS token."
             )
         return has_start
@@ -83,13 +88,18 @@ class Reader:
             generated = reply.usage.completion_tokens // len(reply.choices)
         count = len(tokens) - generated
         if count < 1 or len(tokens) != len(logps):
-            raise self._connection.no_prompt_logprobs()
+            raise self.connection.no_prompt_logprobs()
         return tokens[:count], logps[:count]
 
     def _first_logp(self, token: str) -> float | None:
         if token.strip() and token not in self._first_logps:
-            self._first_logps[token] = self._connection.forced_logp(self.prefix, token.strip())
+            self._first_logps[token] = self.connection.forced_logp(self.prefix, token.strip())
         return self._first_logps.get(token)
+
+
+def are_alike(one: list[float], other: list[float]) -> bool:
+    """Whether two readings of the probe come from the same model."""
+    return len(one) == len(other) and bool(np.abs(np.subtract(one, other)).mean() < _SAME_MODEL)
 
 
 def _spells_probe(tokens: Sequence[str]) -> bool:

@@ -3,19 +3,19 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import takewhile
+from multiprocessing.pool import AsyncResult, ThreadPool
 from operator import eq
 from random import Random
 from textwrap import shorten
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ife.backends.api.connection import PromptTooLong
-from ife.backends.api.reader import Reader, Reading
+from ife.backends.api.reader import Reader, Reading, are_alike
 from ife.records import RefusedText, Request, TokenScores, UserError
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 _CHARACTERS_PER_PROMPT = 32
 _PROMPTS_SAMPLED = 16
 _BATCHES_IN_FLIGHT = 2
+_PROBES_BEFORE_GIVING_UP = 3
+
+_Replies: TypeAlias = "list[AsyncResult[list[Reading]]]"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class ServedModel:
     batch_size: int
     concurrency: int
     token_limit: int | None
+    pinned_probe: list[float]
 
     @property
     def characters_per_batch(self) -> int:
@@ -51,22 +55,34 @@ class ServedModel:
         self._read([prompts[max(prompts, key=len)]])
 
     def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenScores]]:
-        pool = ThreadPoolExecutor(self.concurrency)
-        sent: deque[tuple[Sequence[Request], list[Request], list[Future[list[Reading]]]]] = deque()
+        pool = ThreadPool(self.concurrency)  # its threads do not hold up the process's exit
+        sent: deque[tuple[Sequence[Request], list[Request], _Replies]] = deque()
         try:
             for requests in batches:
                 # A context read alone shows where its tokens end.
                 contexts = [Request(r.context) for r in requests if r.context]
                 asked = list(dict.fromkeys([*requests, *contexts]))
                 starts = range(0, len(asked), self.batch_size)
-                replies = [pool.submit(self._read, asked[i : i + self.batch_size]) for i in starts]
+                replies = [
+                    pool.apply_async(self._read, [asked[i : i + self.batch_size]]) for i in starts
+                ]
                 sent.append((requests, asked, replies))
                 if len(sent) == _BATCHES_IN_FLIGHT:
                     yield _answers(*sent.popleft())
             while sent:
                 yield _answers(*sent.popleft())
+        except BaseException:
+            self.reader.connection.close()
+            raise
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            pool.terminate()
+
+    def require_unchanged(self) -> None:
+        probes = (self.reader.probe() for _ in range(_PROBES_BEFORE_GIVING_UP))
+        if self.pinned_probe and not any(are_alike(self.pinned_probe, now) for now in probes):
+            raise UserError(
+                f"{self.provenance['base_url']} has changed its model during the job. Run it again."
+            )
 
     def fixed_weights(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -84,9 +100,9 @@ class ServedModel:
 
 
 def _answers(
-    requests: Sequence[Request], asked: list[Request], replies: list[Future[list[Reading]]]
+    requests: Sequence[Request], asked: list[Request], replies: _Replies
 ) -> list[TokenScores]:
-    readings = dict(zip(asked, (r for reply in replies for r in reply.result()), strict=True))
+    readings = dict(zip(asked, (r for reply in replies for r in reply.get()), strict=True))
     answers = []
     for request in requests:
         tokens, logps = readings[request]

@@ -2,14 +2,14 @@
 
 import logging
 import os
+from itertools import count
 from typing import ClassVar
 from urllib.parse import urlsplit
 
-import numpy as np
 from pydantic import BaseModel, Field, field_validator
 
-from ife.backends.api.connection import Connection, Unreachable
-from ife.backends.api.reader import PROBE, Reader
+from ife.backends.api.connection import Connection
+from ife.backends.api.reader import Reader, are_alike
 from ife.backends.api.served_model import ServedModel
 from ife.backends.model import Pinned
 from ife.records import Need, Notes, UserError
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _USUAL_KEY = "OPENAI_API_KEY"
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-_SAME_MODEL = 0.02  # nats a token: a server's 16-bit arithmetic varies with its load
+_OPENAI = "api.openai.com"
 
 
 class ApiModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
@@ -34,6 +34,7 @@ class ApiModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     token_limit: int | None = Field(default=None, ge=0)
 
     copies_share_work: ClassVar[bool] = False
+    _probe: list[float] = []
 
     @field_validator("base_url")
     @classmethod
@@ -41,7 +42,7 @@ class ApiModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
         parts = urlsplit(url)
         if "@" in parts.netloc or parts.query:  # a ValueError's message would repeat the address
             raise UserError("model.base_url must hold no password or query. Use key_variable.")
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("it should be like http://localhost:8000/v1")
         return url.rstrip("/")
 
@@ -55,19 +56,19 @@ class ApiModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     def pin(self, need: Need, notes: Notes) -> Pinned:
         """Another model may have taken this name, so it is known by how it scores one text."""
         subject = self.model_dump(include={"name", "base_url", "revision", "start_token"})
-        known: list[list[float]] = notes.recall(subject) or []
         try:
-            (now,) = self._reader().read([PROBE])
-        except Unreachable:
-            if not known:
+            now = self._reader().probe()
+        except UserError as error:
+            if not (probe := notes.recall(subject)):
                 raise
-            log.warning(
-                "%s is down. Looking for the scores of the model it last had.", self.base_url
-            )
-            return Pinned(self, subject | {"probe": known[0]})
-        probe = next((logps for logps in known if _are_alike(logps, now.logps)), now.logps)
-        notes.note(subject, [probe, *(logps for logps in known if logps != probe)])
-        return Pinned(self, subject | {"probe": probe})
+            log.warning("%s Looking for stored scores of the model that it last had.", error)
+        else:
+            models = (notes.settle([subject, number], now) for number in count())
+            probe = next(known for known in models if are_alike(known, now))
+            notes.note(subject, probe)
+        pinned = self.model_copy(deep=True)
+        pinned._probe[:] = probe
+        return Pinned(pinned, subject | {"probe": probe})
 
     def load(self, need: Need = Need.SCORES) -> ServedModel:
         self.check(need)
@@ -75,14 +76,17 @@ class ApiModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
         provenance = self.model_dump(include={"name", "revision", "base_url"})
         provenance["start_token"] = reader.prefix or "the server's"
         batch_size = self.batch_size if reader.takes_batches else 1
-        return ServedModel(reader, provenance, batch_size, self.concurrency, self.token_limit)
+        return ServedModel(
+            reader, provenance, batch_size, self.concurrency, self.token_limit, self._probe
+        )
 
     def _reader(self) -> Reader:
         address = urlsplit(self.base_url)
-        is_private = address.scheme == "https" or address.hostname in _THIS_MACHINE
+        is_openai = (address.scheme, address.hostname) == ("https", _OPENAI)
+        is_private = is_openai or address.hostname in _THIS_MACHINE
         variable = self.key_variable or (_USUAL_KEY if is_private else None)
         key = os.environ.get(variable, "").strip() if variable else None
-        if variable and not key and (self.key_variable or address.hostname == "api.openai.com"):
+        if variable and not key and (self.key_variable or is_openai):
             raise UserError(f"{self.name} needs a key. Put it in the variable {variable}.")
         if key and not (key.isascii() and key.isprintable()):
             raise UserError(f"{variable} holds characters that no key has. Set it again.")
@@ -92,7 +96,3 @@ class ApiModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
         )
         connection.knock()
         return Reader(connection, self.start_token)
-
-
-def _are_alike(one: list[float], other: list[float]) -> bool:
-    return len(one) == len(other) and bool(np.abs(np.subtract(one, other)).mean() < _SAME_MODEL)

@@ -1,0 +1,55 @@
+"""The difference between two runs' slopes, by a jackknife over verbs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.spatial.distance import cdist
+
+from ife.analysis.resampling import FEWEST_VERBS, slopes
+
+
+def slope_differences(
+    runs: Sequence[pd.DataFrame], column: str, baselines: Sequence[int]
+) -> pd.DataFrame:
+    """Each run's slope less each baseline's. `runs` are tables like groups.csv.
+
+    A verb is left out of both runs at once, so whatever they share cancels. A run that lacks the
+    column, or enough verbs, has no rows.
+    """
+    usable = {
+        number: groups
+        for number, groups in enumerate(runs)
+        if column in groups and groups["bias"].nunique() >= FEWEST_VERBS
+    }
+    chosen = [number for number in baselines if number in usable]
+    pairs = pd.MultiIndex.from_product([list(usable), chosen], names=["run", "baseline"])
+    if not chosen:
+        return pairs.to_frame(index=False)
+    slope = pd.Series(
+        {n: float(slopes(g["bias"].to_numpy(), g[column].to_numpy())) for n, g in usable.items()}
+    )
+    verbs = pd.Series({number: len(groups) for number, groups in usable.items()})
+    influence = pd.DataFrame({n: _influence(g, column) for n, g in usable.items()}).fillna(0).T
+
+    difference = np.subtract.outer(slope.to_numpy(), slope[chosen].to_numpy()).ravel()
+    se = cdist(influence, influence.loc[chosen]).ravel()
+    freedom = np.minimum.outer(verbs.to_numpy(), verbs[chosen].to_numpy()).ravel() - 2
+    margin = stats.t.ppf(0.975, freedom) * se
+    table = pairs.to_frame(index=False).assign(
+        difference=difference,
+        se=se,
+        ci_low=difference - margin,
+        ci_high=difference + margin,
+        p=2 * stats.t.sf(np.abs(difference) / se.clip(min=1e-12), freedom),
+    )
+    return table[table["run"] != table["baseline"]]
+
+
+def _influence(groups: pd.DataFrame, column: str) -> pd.Series:
+    """By verb, scaled so that the squares sum to the slope's jackknife variance."""
+    count = len(groups)
+    kept = (np.arange(count)[:, None] + np.arange(1, count)) % count
+    without = slopes(groups["bias"].to_numpy()[kept], groups[column].to_numpy()[kept])
+    return pd.Series((without - without.mean()) * np.sqrt(1 - 1 / count), index=groups["group"])

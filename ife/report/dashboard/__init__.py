@@ -1,0 +1,1 @@
+"""One page that compares any number of runs."""

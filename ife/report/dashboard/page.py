@@ -1,0 +1,132 @@
+"""Gathers what the page shows. Its script only filters and draws."""
+
+import json
+import os
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from plotly.offline import get_plotlyjs
+
+from ife.analysis.difference import slope_differences
+from ife.analysis.fitting import stars
+from ife.analysis.results import value_column
+from ife.records import UserError
+from ife.report.dashboard.runs import Run, find_runs
+from ife.report.dashboard.table_one import as_latex, table_one
+from ife.report.page import TEMPLATES
+from ife.report.run_settings import differing_keys, label, shown
+from ife.report.tables import write_csv
+
+_MOST_BASELINES = 24  # every run is compared with each of them, so the page would grow as a square
+
+
+@dataclass(frozen=True)
+class Dashboard:
+    page: Path
+    files: list[Path]
+    table: pd.DataFrame
+    statuses: Counter[str]
+
+
+def write_dashboard(
+    folders: Sequence[Path], out: Path, baselines: Sequence[Path] = ()
+) -> Dashboard:
+    """Also writes its tables beside `out`. The runs are compared with those in `baselines`."""
+    if out.suffix.lower() not in (".html", ".htm") or out.name == "report.html":
+        raise UserError(f"{out} cannot be the dashboard. Give a name such as dashboard.html.")
+    runs = find_runs([*baselines, *folders])
+    keys = differing_keys([run.settings for run in runs if run.settings])
+    labels = _labels(runs, keys)
+    table = table_one(runs, labels)
+    differences = _differences(runs, table, len(find_runs(baselines)) if baselines else len(runs))
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    names = {"CSV": "table1.csv", "LaTeX": "table1.tex", "differences": "differences.csv"}
+    files = {kind: out.with_name(f"{out.stem}-{name}") for kind, name in names.items()}
+    # Relative, so that a page that is passed on does not show the author's home folder.
+    places = [os.path.relpath(run.folder, out.resolve().parent) for run in runs]
+    exported = table.assign(folder=[places[run] for run in table["run"]]).drop(columns="run")
+    write_csv(exported, files["CSV"])
+    files["LaTeX"].write_text(as_latex(table), encoding="utf-8")
+    named = {column: [labels[run] for run in differences[column]] for column in ("run", "baseline")}
+    write_csv(differences.assign(**named), files["differences"])
+
+    data = {
+        "keys": keys,
+        "runs": [_for_page(*each, keys) for each in zip(runs, labels, places, strict=True)],
+        "fits": _records(table.drop(columns=["label", "folder"])),
+        "differences": _records(differences),
+    }
+    downloads = {
+        kind: {"name": path.name, "content": b64encode(path.read_bytes()).decode()}
+        for kind, path in files.items()
+    }
+    template = TEMPLATES.get_template("dashboard/page.html")
+    page = template.render(data=data, downloads=downloads, plotly=get_plotlyjs())
+    out.write_text(page, encoding="utf-8")
+    return Dashboard(out, [out, *files.values()], exported, Counter(run.status for run in runs))
+
+
+def _labels(runs: Sequence[Run], keys: Sequence[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    labels = []
+    for run in runs:
+        text = label(run.settings, keys) or run.folder.name
+        seen[text] += 1
+        labels.append(text if seen[text] == 1 else f"{text} ({seen[text]})")
+    return labels
+
+
+def _differences(runs: Sequence[Run], table: pd.DataFrame, candidates: int) -> pd.DataFrame:
+    baselines = [number for number in table["run"].unique() if number < candidates]
+    groups = [run.groups for run in runs]
+    parts = [
+        slope_differences(groups, value_column(*line), baselines[:_MOST_BASELINES]).assign(
+            statistic=line[0], condition=line[1]
+        )
+        for line in table[["statistic", "condition"]].drop_duplicates().itertuples(index=False)
+    ]
+    columns = [
+        "run",
+        "baseline",
+        "statistic",
+        "condition",
+        "difference",
+        "se",
+        "ci_low",
+        "ci_high",
+        "p",
+    ]
+    differences = pd.concat([pd.DataFrame(), *parts]).reindex(columns=columns)
+    return differences.assign(stars=differences["p"].map(stars))
+
+
+def _for_page(run: Run, name: str, folder: str, keys: Sequence[str]) -> dict[str, Any]:
+    settings = run.settings
+    update = f" ({settings['mode.update']})" if "mode.update" in settings else ""
+    return {
+        "label": name,
+        "folder": folder,
+        "status": run.status,
+        "words": run.words,
+        "settings": {key: shown(settings[key]) for key in keys if key in settings},
+        "model": label(
+            settings,
+            [key for key in dict.fromkeys(["model.name", *keys]) if key.startswith("model.")],
+        ),
+        "parameters": settings.get("model.parameters"),
+        "mode": f"{settings.get('mode.name')}{update}",
+        "corpus": settings.get("corpus.name"),
+        "measured": next(iter(run.record.get("corpus", {}).get("structures", [])), None),
+        "groups": _records(run.groups),
+        **{key: run.record.get(key) for key in ("priming_effect", "prime_loss", "drift")},
+    }
+
+
+def _records(table: pd.DataFrame) -> Any:
+    return json.loads(table.to_json(orient="split", index=False, double_precision=6))

@@ -1,0 +1,100 @@
+"""A run's settings as flat keys that mean the same in every run, and labels made of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, TypeAlias
+
+Settings: TypeAlias = dict[str, Any]
+
+_REPEATED = ("mode.optimizer.", "optimizer.default_lr.", "wandb.", "store.")
+_NAMES = ("model.name", "mode.name", "corpus.name", "optimizer.name")
+_INCIDENTAL = {
+    *("model.device", "model.device_map", "model.max_memory", "model.offload_dir", "model.scorer"),
+    *("model.batch_nodes", "model.cpu_kernels", "model.batch_size", "model.concurrency"),
+    *("model.max_retries", "model.timeout", "model.token_limit", "model.key_variable"),
+    *("model.id", "model.commit", "model.parameters", "corpus.hash", "corpus.path"),
+    *("corpus.alternation", "corpus.pronoun_slot", "mode.primes_per_pass"),
+}
+"""They leave the scores alone or follow from a name, so a label has them only to break a tie."""
+
+
+def settings_of(record: Mapping[str, Any]) -> Settings:
+    """From the content of run.json. Where the job got that far, values are as they took effect."""
+    given = dict(_flattened(record["config"]))
+    if "mode.optimizer" not in given and "mode.optimizer.algorithm" not in given:
+        given = {key: value for key, value in given.items() if not key.startswith("optimizer.")}
+    model, corpus = record.get("model", {}), record.get("corpus", {})
+    names = {
+        "model.name": PurePath(str(given.get("model.name"))).name,
+        "mode.name": str(given.pop("mode._target_", "")).rpartition(".")[2].lower(),
+        "corpus.name": _corpus_name(given),
+        "optimizer.name": str(given.pop("optimizer.algorithm", "")).rpartition(".")[2].lower(),
+    }
+    dtype, lr = given.pop("model.dtype", "auto"), given.pop("optimizer.lr", None)
+    found = {
+        "model.id": given.pop("model.name", None),
+        "model.commit": model.get("revision"),
+        "model.parameters": model.get("parameters"),
+        "model.dtype": model.get("dtype", None if dtype == "auto" else dtype),
+        "optimizer.lr": record.get("mode", {}).get("lr", lr),
+        "corpus.hash": corpus.get("hash", "")[:12],
+    }
+    kept = {
+        key: value
+        for key, value in given.items()
+        if not key.endswith("._target_")
+        and not key.startswith(_REPEATED)
+        and not (key.endswith(".seed") and value == given.get("seed"))
+        and not str(value).startswith("${")  # unresolved, in a job that failed at once
+    }
+    known = {key: value for key, value in (names | found).items() if value not in (None, "")}
+    return known | kept
+
+
+def differing_keys(runs: Sequence[Settings]) -> list[str]:
+    """A key that only some runs have counts if those runs disagree, or if it alone parts two."""
+    keys = list(dict.fromkeys([*_NAMES, *(key for run in runs for key in run)]))
+    chosen = [key for key in keys if key not in _INCIDENTAL and _varies(key, runs, among_all=False)]
+    for key in sorted(keys, key=lambda key: key in _INCIDENTAL):
+        alike = defaultdict(list)
+        for run in runs:
+            alike[tuple(repr(run.get(each)) for each in chosen)].append(run)
+        is_measured = key in ("model.dtype", "model.commit", "model.parameters", "corpus.hash")
+        if any(_varies(key, group, among_all=not is_measured) for group in alike.values()):
+            chosen.append(key)
+    return chosen
+
+
+def label(run: Settings, keys: Sequence[str]) -> str:
+    parts = [
+        shown(run[key]) if key in _NAMES else f"{key.rpartition('.')[2]}={shown(run[key])}"
+        for key in keys
+        if run.get(key) is not None
+    ]
+    return ", ".join(parts or (run[key] for key in _NAMES[:3] if key in run))
+
+
+def shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else "null" if value is None else str(value)
+
+
+def _varies(key: str, runs: Sequence[Settings], among_all: bool) -> bool:
+    if among_all:  # a key that an older version lacks is as good as one that is switched off
+        return len({shown(run.get(key) or None) for run in runs}) > 1
+    return len({shown(run[key]) for run in runs if key in run}) > 1
+
+
+def _flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict) and key != "max_memory":
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", str(value) if isinstance(value, list | dict) else value
+
+
+def _corpus_name(given: Settings) -> str:
+    if given.get("corpus.alternation") == "dative":
+        return "pronoun" if given.get("corpus.pronoun_slot") else "nopronoun"
+    source = given.get("corpus.alternation") or given.get("corpus.path")
+    return PurePath(str(source or str(given.get("corpus._target_")).rpartition(".")[2])).name

@@ -1,0 +1,33 @@
+"""Writes tables as CSV, and reads them back."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+_STARTS_A_FORMULA = r"([=+\-@\t\r])"
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """An apostrophe before text that looks like a formula keeps spreadsheets from running it."""
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    columns = [
+        pc.replace_substring_regex(column, f"^{_STARTS_A_FORMULA}", r"'\1")
+        if column.type in (pa.string(), pa.large_string())
+        else column
+        for column in table.columns
+    ]
+    options = pyarrow.csv.WriteOptions(quoting_header="none")
+    pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), path, options)
+
+
+def read_csv(path: Path, text_columns: Sequence[str]) -> pd.DataFrame:
+    """`text_columns` stay text even if they hold a verb such as "null" or "12"."""
+    options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(text_columns, pa.string()))
+    frame = pyarrow.csv.read_csv(path, convert_options=options).to_pandas()
+    for name in text_columns:
+        frame[name] = frame[name].str.replace(f"^'{_STARTS_A_FORMULA}", r"\1", regex=True)
+    return frame
