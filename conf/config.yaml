@@ -4,6 +4,7 @@ defaults:
   - mode: concat
   - corpus: pronoun
   - optimizer: adam
+  - study: priming
   - experiment: null
   - override hydra/help: ife
   - override hydra/job_logging: ife

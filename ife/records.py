@@ -1,13 +1,14 @@
 """The plain values that pass between the rooms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+    from pydantic import ValidationError
 
 SCORING_TOLERANCE = 1e-3
 """Two ways of computing a sentence's float32 log-prob agree at least this closely."""
@@ -16,6 +17,10 @@ MAX_TRIALS = 5_000_000
 """The largest corpus accepted: a job's tables are held in memory."""
 
 TRIALS_PER_ITEM = 4
+"""In an alternation with no neutral primes."""
+
+NEUTRAL, DEMONSTRATION, ANSWER = "neutral", "demonstration", "answer"
+VERB, FULL_STOP = "verb", "full stop"
 
 RUN_FORMAT_VERSION = 1
 """Of a run folder. Added files, columns and keys leave it as it is."""
@@ -34,32 +39,98 @@ def gist(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".: ") or type(error).__name__
 
 
+def explain_invalid(group: str, error: "ValidationError") -> str:
+    problem = error.errors()[0]
+    key = ".".join([group, *map(str, problem["loc"][:1])])
+    if problem["type"] == "extra_forbidden":
+        return f"{key} is not a setting. `python -m ife.run --help` lists the settings."
+    if problem["type"] == "missing":
+        return f"{key} has no value. Give it one."
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    where = f"{key}={problem['input']}" if problem["loc"] else group
+    return f"{where}: {reason.rstrip('.')}."
+
+
+class Region(NamedTuple):
+    """A stretch of a sentence, from the end of the last one."""
+
+    name: str
+    end: int
+    is_noun_phrase: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Twins:
-    """One message in both structures of an alternation."""
+    """One message in each structure of its corpus: two in an alternation, one in a task."""
 
     group: str
-    sentences: tuple[str, str]
-    """In the order of `Corpus.structures`."""
+    sentences: tuple[str, ...]
+    """In the order of `Corpus.structures`, or for a prime, of `Corpus.prime_structures`."""
     words: Mapping[str, str] = field(default_factory=dict, compare=False)
     """What fills each region of the frame, where that is known."""
+    regions: tuple[tuple[Region, ...], ...] = field(default=(), compare=False)
+    """For each sentence, where they are known."""
+
+    def regions_of(self, side: int) -> tuple[Region, ...]:
+        if side < len(self.regions):
+            return self.regions[side]
+        return (Region("sentence", len(self.sentences[side])),)
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """A prime and a target. Their two structures each make four trials."""
+    """A prime and a target. Each pairing of their structures is a trial."""
 
     prime: Twins
     target: Twins
     origin: str = field(default="", compare=False)
     """Where a user would find it, such as "my.csv, line 7"."""
+    sequences: tuple[str, ...] = ()
+    """For each prime structure, the prime among other sentences, one to a line."""
+
+    @property
+    def exposures(self) -> tuple[str, ...]:
+        """All that reaches the model before the target."""
+        return self.sequences or self.prime.sentences
 
 
 @dataclass(frozen=True, slots=True)
 class Corpus:
-    structures: tuple[str, str]
-    """The structure whose share is measured, then its alternative."""
+    structures: tuple[str, ...]
+    """The structure whose share is measured, then its alternative. A task has only `ANSWER`."""
     items: tuple[Item, ...]
+    has_neutral_primes: bool = False
+    extras: Mapping[str, Sequence[Any]] = field(default_factory=dict, compare=False)
+    """A user's own columns, with a value for each trial."""
+
+    @property
+    def is_task(self) -> bool:
+        return self.structures == (ANSWER,)
+
+    @property
+    def prime_structures(self) -> tuple[str, ...]:
+        if self.is_task:
+            return (DEMONSTRATION,)
+        return (*self.structures, NEUTRAL) if self.has_neutral_primes else self.structures
+
+    @property
+    def trials_per_item(self) -> int:
+        return len(self.prime_structures) * len(self.structures)
+
+    def target_regions(self) -> dict[str, tuple[Region, ...]]:
+        return regions_by_sentence(item.target for item in self.items)
+
+
+def regions_by_sentence(all_twins: Iterable[Twins]) -> dict[str, tuple[Region, ...]]:
+    return {
+        sentence: twins.regions_of(side)
+        for twins in dict.fromkeys(all_twins)
+        for side, sentence in enumerate(twins.sentences)
+    }
+
+
+def as_one_text(exposure: str) -> str:
+    return exposure.replace("\n", " ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,11 +165,12 @@ class TokenScores(NamedTuple):
         return float(self.logps.sum())
 
 
-class Need(Enum):
+class Need(IntEnum):
     """How far into a model a mode reaches."""
 
     SCORES = auto()
     LAYERS = auto()
+    GRADIENTS = auto()
     ALL_WEIGHTS = auto()
 
 
@@ -116,7 +188,7 @@ class Notes(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    """The unit of work: one prime, or "" for none, with the target sentences that it meets."""
+    """The unit of work: one exposure, or "" for none, with the target sentences that it meets."""
 
     prime: str
     targets: tuple[str, ...]

@@ -13,11 +13,11 @@ from tests.conftest import ROOT
 SMALL = ["corpus.targets_per_verb=1", "corpus.primes_per_verb=2"]
 
 
-def start_command(folder, *arguments, python=(sys.executable,), **variables):
+def start_command(folder, *arguments, python=(sys.executable,), module="ife.run", **variables):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("WANDB", "OPENAI"))}
     environment |= {"HOME": str(folder), "HF_HOME": HF_HOME, "PYTHONPATH": str(ROOT)}
     return subprocess.Popen(
-        [*python, "-m", "ife.run", *map(str, arguments)],
+        [*python, "-m", module, *map(str, arguments)],
         cwd=folder,
         env=environment | variables,
         stdin=subprocess.DEVNULL,

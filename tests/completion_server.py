@@ -45,6 +45,7 @@ class Server(ThreadingHTTPServer):
         logprobs = {
             "tokens": tokens[start:],
             "token_logprobs": logps[start:],
+            "top_logprobs": [None, *({"best": row.max().item()} for row in rows)][start:],
             "text_offset": ([-1] * len(ids) if self.dialect == "sglang" else offsets)[start:],
         }
         text = (prompt if echo else "") + tokens[-1]

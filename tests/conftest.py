@@ -1,8 +1,10 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+import ife
 from ife.backends.loading import LocalModel
 from tests.tiny_models import save_tiny_model
 
@@ -36,3 +38,18 @@ def tiny(tmp_path_factory):
         return str(root / architecture)
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def experiment(tiny):
+    """Runs a job through the Python API, on a small model unless another is named."""
+    load = cache(ife.load_model)
+
+    def run(corpus, *choices, model=None, **settings):
+        return ife.run_experiment(load(model or tiny()), corpus, *choices, store=None, **settings)
+
+    return run
+
+
+def small(name="pronoun", **settings):
+    return {"name": name, "targets_per_verb": 1, "primes_per_verb": 2} | settings

@@ -21,10 +21,10 @@ def one_condition(rng, slope, verb_noise):
     return pairs, values, pd.DataFrame({"group": BIAS.index, "bias": BIAS, "y": values})
 
 
-def one_study(seed):
+def one_study(seed, is_even):
     """Two runs on the same verbs: one with no inverse frequency effect, one with slope -0.1."""
     rng = np.random.default_rng(seed)
-    verb_noise = draw_verb_noise(rng)
+    verb_noise = rng.normal(0, 0.01, len(BIAS)) if is_even else draw_verb_noise(rng)
     pairs, values, level = one_condition(rng, 0, verb_noise)
     *_, sloping = one_condition(rng, -0.1, verb_noise)
     fit, drawn = (
@@ -42,9 +42,10 @@ def one_study(seed):
     }
 
 
-def coverage(studies):
-    return pd.DataFrame(map(one_study, range(studies))).mean()
+def coverage(studies, is_even=False):
+    return pd.DataFrame(one_study(seed, is_even) for seed in range(studies)).mean()
 
 
 if __name__ == "__main__":
-    print(coverage(int(sys.argv[1]) if sys.argv[1:] else 1000).to_string())
+    count = int(sys.argv[1]) if sys.argv[1:] else 1000
+    print(pd.DataFrame({"even noise": coverage(count, True), "uneven noise": coverage(count)}))

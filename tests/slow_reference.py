@@ -47,3 +47,20 @@ class SlowModel:
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
+
+    def block(self, layer):
+        base = self.network.base_model
+        return (base.h if hasattr(base, "h") else base.layers)[layer - 1]
+
+    @torch.no_grad()
+    def states(self, text, layer):
+        """Not for the last layer, to which transformers applies the final norm."""
+        output = self.network(torch.tensor([self.tokens(text)]), output_hidden_states=True)
+        return output.hidden_states[layer][0]
+
+    def logp_with_vector(self, text, vector, layer, places):
+        def add(_, __, state):
+            state[0, places] += vector
+
+        with self.block(layer).register_forward_hook(add):
+            return self.logp(text)

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
+from ife.analysis.alternation import analyse
 from ife.analysis.fitting import band_half_width, fit_line, stars
-from ife.analysis.results import analyse
 from tests.simulation import BIASES, priming, simulate
 
 

@@ -14,9 +14,9 @@ from ife.records import Item, Request, Twins, UserError
 from tests.command import SMALL, job_folders, record_of, run_command, start_command, wait_until
 from tests.completion_server import serving
 from tests.conftest import GPT2
+from tests.scoring import ITEMS, assert_same, score
 from tests.slow_reference import SlowModel
 from tests.test_corpus_file import PAIRS
-from tests.test_store import ITEMS, assert_same, score
 from tests.test_tokenizers import NON_LATIN
 
 KEY = "sk-never-to-be-seen-0123456789"

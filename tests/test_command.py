@@ -71,7 +71,9 @@ def test_a_job_tells_how_it_went(gpt2_job):
     assert record["verdict"]["words"] in page
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
     assert {path.name for path in (folder / "figures").iterdir()} == {
-        f"{name}.{kind}" for name in ("prime_bias", "verb_bias") for kind in ("pdf", "png")
+        f"{name}.{kind}"
+        for name in ("prime_bias", "verb_bias", "regions", "error_signals")
+        for kind in ("pdf", "png")
     }
 
 
@@ -85,9 +87,9 @@ def test_without_an_account_wandb_logs_offline(gpt2_job):
     for fit in pd.read_csv(folder / "fits.csv").itertuples():
         key = f"{fit.statistic}/{fit.condition}/slope"
         assert logged["summary"][key] == pytest.approx(fit.slope)
-    assert len(list(run.glob("files/media/**/*.png"))) == 2
+    assert len(list(run.glob("files/media/**/*.png"))) == 4
     tables = [json.loads(path.read_text()) for path in run.glob("files/media/table/*.json")]
-    assert sorted(len(table["data"]) for table in tables) == [2, 8, 22]
+    assert sorted(len(table["data"]) for table in tables) == [2, 8, 11, 22, 88]
 
 
 def test_a_folder_used_twice_loses_and_mixes_nothing(gpt2_job, tmp_path):
@@ -230,7 +232,7 @@ def test_help_lists_the_groups_without_importing_torch(tmp_path):
     process = run_command(tmp_path, "--help", python=(sys.executable, "-X", "importtime"))
     assert process.returncode == 0
     for text in (
-        "mode: concat, finetune",
+        "mode: concat, finetune, vector",
         "llama2-70b",
         "optimizer: adam, adamw, sgd",
         "-m model=",

@@ -9,12 +9,13 @@ from tests.conftest import ROOT
 CONF = ROOT / "conf"
 REQUIRED = {
     "model=hf": "model.name=any",
+    "corpus=alternation": "corpus.alternation=alternation.yaml",
     "model=api": "model.name=any",
     "corpus=file": "corpus.path=any.csv",
 }
 CHOICES = [
     f"{group}={path.stem}"
-    for group in ("model", "mode", "corpus", "optimizer")
+    for group in ("model", "mode", "corpus", "optimizer", "study")
     for path in sorted((CONF / group).glob("*.yaml"))
 ]
 
@@ -32,7 +33,7 @@ def test_each_choice_builds_its_own_settings(choice):
     assert name == "hf" or name.replace("-", "") in spelt
 
 
-@pytest.mark.parametrize("group", ["model", "mode", "corpus", "store", "wandb"])
+@pytest.mark.parametrize("group", ["model", "mode", "corpus", "store", "study", "wandb"])
 def test_configs_and_classes_have_the_same_defaults(group):
     built = build("mode=finetune")[group]
     for name, field in type(built).model_fields.items():

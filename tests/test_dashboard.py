@@ -11,7 +11,7 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from ife.analysis.results import analyse
+from ife.analysis.alternation import analyse
 from ife.report.dashboard.page import write_dashboard
 from ife.report.tables import write_csv
 from tests.browser import opened, plotted
@@ -140,7 +140,7 @@ def test_a_label_holds_just_what_differs(tmp_path, runs, labels):
 def test_users_text_stays_text_in_the_tables(tmp_path):
     for number, name in enumerate(["=1+1", "50%_&"]):
         write_run(tmp_path / str(number), f"model.name='{name}'")
-    _, csv, latex, _ = write_dashboard([tmp_path], tmp_path / "d.html").files
+    _, csv, latex, *_ = write_dashboard([tmp_path], tmp_path / "d.html").files
     assert '"\'=1+1"' in csv.read_text()
     assert r"50\%\_\& &" in latex.read_text()
 

@@ -16,7 +16,7 @@ from tests.command import (
     wait_until,
 )
 from tests.faults import faulty, scored_primes
-from tests.test_store import ITEMS, assert_same, score
+from tests.scoring import ITEMS, assert_same, score
 
 
 def test_parallel_jobs_share_one_store(tiny, tmp_path):

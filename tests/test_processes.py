@@ -13,9 +13,9 @@ from ife.pipeline.share import divide
 from ife.records import Unit
 from tests.command import SMALL, finish, job_folders, record_of, run_command, start_command
 from tests.faults import faulty, scored_primes
+from tests.scoring import ITEMS, assert_same, score
 from tests.test_configs import build
 from tests.test_corpus_file import PAIRS
-from tests.test_store import ITEMS, assert_same, score
 
 
 def free_port():

@@ -16,11 +16,12 @@ from ife.backends.tree import TreeScorer
 from ife.corpus.file import FileCorpus
 from ife.corpus.generated import GeneratedCorpus
 from ife.modes.concat import Concat
-from ife.pipeline.scoring import score_corpus
+from ife.pipeline.scores import describe_makers
 from ife.pipeline.trials import trial_table
 from ife.records import Corpus, Request
 from ife.store.store import Store
 from tests.conftest import GPT2, SMOLLM2
+from tests.scoring import score_corpus
 from tests.slow_reference import SlowModel
 from tests.tiny_models import CONTEXT_LENGTH
 
@@ -48,7 +49,7 @@ def slow_sums(name, requests):
 
 def concat_trials(corpus, settings):
     scores, _ = score_corpus(corpus, settings, Concat(), Store(dir=None))
-    return trial_table(corpus, scores), scores.describe()
+    return trial_table(corpus, scores), describe_makers([scores])
 
 
 def test_gpt2_gives_the_authors_values(reference):

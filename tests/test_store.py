@@ -14,12 +14,9 @@ import pytest
 
 from ife.backends.loading import LocalModel
 from ife.corpus.file import FileCorpus
-from ife.corpus.generated import GeneratedCorpus
 from ife.modes.concat import Concat
 from ife.modes.finetune import Finetune
 from ife.modes.optimizer import Optimizer
-from ife.pipeline.scoring import score_corpus
-from ife.pipeline.trials import trial_table
 from ife.records import Corpus, Need, UserError
 from ife.store.store import Store
 from tests.command import (
@@ -32,21 +29,9 @@ from tests.command import (
     wait_until,
 )
 from tests.faults import PRIMES_BEFORE_FAULT, faulty, scored_primes
+from tests.scoring import ITEMS, assert_same, score, score_corpus
 from tests.test_corpus_file import PAIRS
 from tests.test_finetune import finetune
-
-ITEMS = GeneratedCorpus(targets_per_verb=1, primes_per_verb=2).build().items
-
-
-def score(model, folder, items=ITEMS[:40], mode=None):
-    corpus = Corpus(("PD", "DO"), tuple(items))
-    settings = LocalModel(name=model) if isinstance(model, str) else model
-    scores, effort = score_corpus(corpus, settings, mode or Concat(), Store(dir=folder))
-    return trial_table(corpus, scores), effort
-
-
-def assert_same(one, other):
-    pd.testing.assert_frame_equal(one, other, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("mode", [Concat(), finetune("lora", steps=2)], ids=["concat", "lora"])

@@ -87,7 +87,7 @@ def test_a_wandb_fault_costs_no_result(tiny, tmp_path, monkeypatch, caplog, brok
     monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("WANDB_CACHE_DIR", str(tmp_path))
     groups = build(f"model.name={tiny()}", "corpus=file", f"corpus.path={PAIRS}", "store.dir=null")
-    parts = (groups[name] for name in ("corpus", "model", "mode", "store"))
+    parts = (groups[name] for name in ("study", "corpus", "model", "mode", "store"))
     with monkeypatch.context() as patch, recording(tmp_path, {}) as record:
         patch.setattr(f"wandb.{broken}", fail)
         Job("any", *parts, Tracking(mode="offline"), 0).run(tmp_path, record)

@@ -11,10 +11,10 @@ from ife.backends.encoding import Encoder
 from ife.backends.loading import LocalModel
 from ife.corpus.file import COLUMNS, FileCorpus
 from ife.modes.concat import Concat
-from ife.pipeline.scoring import score_corpus
 from ife.records import Request, Unit, UserError
 from ife.store.store import Store
 from tests.conftest import GPT2
+from tests.scoring import score_corpus
 from tests.slow_reference import SlowModel
 from tests.test_finetune import finetune, run
 from tests.tiny_models import CONTEXT_LENGTH, llama_tokenizer

@@ -3,10 +3,11 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
+from ife.analysis.alternation import analyse
 from ife.analysis.difference import slope_differences
-from ife.analysis.results import analyse
 from tests.coverage_study import coverage
 from tests.simulation import BIASES, noisy_study, priming, simulate
 
@@ -54,8 +55,12 @@ def test_the_permutation_test_equals_trying_every_order():
         simulate(lambda bias, _: pd.Series(bias).map(shifts).to_numpy(), 1, BIASES[::4])
     )
     x, y = results.groups["bias"], results.groups["adjusted_PD-PD"]
-    every = np.array([np.polyfit(x, order, 1)[0] for order in permutations(y)])
-    tail = min((every <= every[0] + 1e-12).mean(), (every >= every[0] - 1e-12).mean())
+    fits = (
+        sm.OLS(order, sm.add_constant(x.to_numpy())).fit(cov_type="HC0")
+        for order in permutations(y)
+    )
+    every = np.array([fit.tvalues[1] for fit in fits])
+    tail = min((every <= every[0] + 1e-9).mean(), (every >= every[0] - 1e-9).mean())
     assert results.resampled["adjusted"]["PD-PD"].permutation_p == pytest.approx(2 * tail)
 
 

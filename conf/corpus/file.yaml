@@ -1,4 +1,15 @@
-# Your own pairs.
+# Your own stimuli, in a CSV, TSV or xlsx file. Its header shows which layout it has.
 _target_: ife.corpus.file.FileCorpus
-# A CSV or TSV file with prime_verb, prime_do, prime_pd, target_verb, target_do and target_pd.
 path: ???
+# Your titles for the layout's columns, as in {prime_verb: V1, target_verb: V2}.
+columns: null
+# The two structures, the measured one first. null takes them from the file.
+structures: null
+# true leaves "a man sent us a pie ." as it is.
+verbatim: false
+# null reads Unicode and Western Windows text.
+encoding: null
+sheet: null
+# The most items into which a list of sentence pairs is crossed.
+max_items: 8000
+seed: ${seed}

@@ -1,5 +1,6 @@
 # Datives whose recipient is a pronoun: "A doctor gave him a cup."
 _target_: ife.corpus.generated.GeneratedCorpus
+# A built-in alternation, or a YAML file of your own.
 alternation: dative
 # The phrase that is a pronoun, or null.
 pronoun_slot: recipient
@@ -7,4 +8,12 @@ pronoun_slot: recipient
 targets_per_verb: 50
 # An even number, or null to draw a new prime for every pair.
 primes_per_verb: 10
+# Cumulativity: primes of the same verb and structure, one after another.
+primes_in_a_row: 1
+# Decay: neutral sentences between the prime and the target.
+fillers: 0
+# Lexical boost: null, verb, noun, or the phrase whose noun the prime and target share.
+shared: null
+# Adds a control prime with neither structure.
+neutral: false
 seed: ${seed}

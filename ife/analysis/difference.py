@@ -1,13 +1,15 @@
 """The difference between two runs' slopes, by a jackknife over verbs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from ife.analysis.resampling import FEWEST_VERBS, slopes
+from ife.analysis.fitting import Numbers, slopes
+from ife.analysis.resampling import FEWEST_VERBS
 
 
 def slope_differences(
@@ -27,9 +29,7 @@ def slope_differences(
     pairs = pd.MultiIndex.from_product([list(usable), chosen], names=["run", "baseline"])
     if not chosen:
         return pairs.to_frame(index=False)
-    slope = pd.Series(
-        {n: float(slopes(g["bias"].to_numpy(), g[column].to_numpy())) for n, g in usable.items()}
-    )
+    slope = pd.Series({n: float(_slopes_over(g, column, slice(None))) for n, g in usable.items()})
     verbs = pd.Series({number: len(groups) for number, groups in usable.items()})
     influence = pd.DataFrame({n: _influence(g, column) for n, g in usable.items()}).fillna(0).T
 
@@ -47,9 +47,15 @@ def slope_differences(
     return table[table["run"] != table["baseline"]]
 
 
+def _slopes_over(groups: pd.DataFrame, column: str, rows: Any) -> Numbers:
+    is_controlled = "answer_tokens" in groups and column.startswith("adjusted")
+    names = ["bias", column, *(["answer_tokens"] if is_controlled else [])]
+    return slopes(*(groups[name].to_numpy(float)[rows] for name in names))
+
+
 def _influence(groups: pd.DataFrame, column: str) -> pd.Series:
     """By verb, scaled so that the squares sum to the slope's jackknife variance."""
     count = len(groups)
     kept = (np.arange(count)[:, None] + np.arange(1, count)) % count
-    without = slopes(groups["bias"].to_numpy()[kept], groups[column].to_numpy()[kept])
+    without = _slopes_over(groups, column, kept)
     return pd.Series((without - without.mean()) * np.sqrt(1 - 1 / count), index=groups["group"])

@@ -1,10 +1,13 @@
 """Least-squares lines and means over verbs, with 95% t intervals."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
+
+Numbers: TypeAlias = NDArray[np.float64]
 
 MIN_POINTS = 3
 _ROUNDING = 1e-12
@@ -31,24 +34,50 @@ class Estimate:
     ci_high: float | None
     n: int
 
+    def __str__(self) -> str:
+        if self.ci_low is None or self.ci_high is None:
+            return f"{self.mean:+.3f} (one prime group, so no interval)"
+        return f"{self.mean:+.3f} [{self.ci_low:+.3f}, {self.ci_high:+.3f}]"
 
-def fit_line(bias: ArrayLike, values: ArrayLike) -> Fit:
+
+def fit_line(bias: ArrayLike, values: ArrayLike, control: ArrayLike | None = None) -> Fit:
+    """With a `control`, the line is the one at its mean."""
     x, y = np.asarray(bias, dtype=float), np.asarray(values, dtype=float)
     if np.ptp(y) < _ROUNDING:  # R² and p would be 0/0, or rounding noise
         return Fit(0.0, float(y.mean()), 0.0, 0.0, 0.0, p=1.0, r2=0.0, rmse=0.0, n=len(x))
-    line = stats.linregress(x, y)
-    margin = _critical_t(len(x) - 2) * line.stderr
+    held = None if control is None else np.asarray(control, dtype=float)
+    line = stats.linregress(apart_from(held, x), apart_from(held, y))
+    freedom = len(x) - 2 - (held is not None)
+    se = float(line.stderr) * np.sqrt((len(x) - 2) / freedom)
+    margin = _critical_t(freedom) * se
+    residuals = apart_from(held, y) - line.slope * apart_from(held, x)
     return Fit(
         slope=float(line.slope),
-        intercept=float(line.intercept),
-        se=float(line.stderr),
+        intercept=float(y.mean() - line.slope * x.mean()),
+        se=float(se),
         ci_low=float(line.slope - margin),
         ci_high=float(line.slope + margin),
-        p=float(line.pvalue),
+        p=float(line.pvalue if held is None else 2 * stats.t.sf(abs(line.slope) / se, freedom)),
         r2=float(line.rvalue**2),
-        rmse=float(np.sqrt(np.mean((y - line.intercept - line.slope * x) ** 2))),
+        rmse=float(np.sqrt(np.mean(residuals**2))),
         n=len(x),
     )
+
+
+def apart_from(control: Numbers | None, values: Numbers) -> Numbers:
+    """Along the last axis: `values` without their mean and their line on `control`."""
+    left: Numbers = values - values.mean(axis=-1, keepdims=True)
+    if control is not None:
+        left -= np.nan_to_num(slopes(control, values))[..., None] * apart_from(None, control)
+    return left
+
+
+def slopes(x: Numbers, y: Numbers, control: Numbers | None = None) -> Numbers:
+    """Least squares along the last axis. NaN where x does not vary."""
+    centred = apart_from(control, x)
+    spread = (centred**2).sum(axis=-1)
+    result: Numbers = (centred * y).sum(axis=-1) / np.where(spread > _ROUNDING**2, spread, np.nan)
+    return result
 
 
 def band_half_width(fit: Fit, bias: ArrayLike, at: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import stats
+
+from ife.analysis.fitting import Numbers, apart_from, slopes
 
 RESAMPLES = 4999
 FEWEST_VERBS = 6
@@ -23,28 +24,28 @@ class Resampled:
     permutation_p: float
 
 
-def slopes(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Least squares along the last axis. NaN where x does not vary."""
-    centred = x - x.mean(axis=-1, keepdims=True)
-    spread = np.where(np.ptp(x, axis=-1) > 0, (centred**2).sum(axis=-1), np.nan)
-    result: NDArray[np.float64] = (centred * y).sum(axis=-1) / spread
-    return result
-
-
-def resample(bias: pd.Series, values: pd.Series, primes: pd.DataFrame, seed: int) -> Resampled:
+def resample(
+    bias: pd.Series,
+    values: pd.Series,
+    primes: pd.DataFrame,
+    seed: int,
+    control: pd.Series | None = None,
+) -> Resampled:
     """`primes` has a row for each prime: its `verb`, and its residuals' `sum` and `count`."""
     rng = np.random.default_rng(seed)
     x, y = bias.to_numpy(), values[bias.index].to_numpy()
+    held = None if control is None else control[bias.index].to_numpy(float)
     redraws = int(np.clip(_DRAWS_OF_PRIMES // len(primes), _FEWEST_REDRAWS, RESAMPLES))
     by_verb = dict(list(primes.groupby("verb")))
     noise = np.array([_redrawn_means(by_verb[verb], redraws, rng) for verb in bias.index])
 
     verbs = rng.integers(len(x), size=(RESAMPLES, len(x)))
-    found = slopes(x[verbs], y[verbs] + noise[verbs, rng.integers(redraws, size=verbs.shape)])
+    drawn = y[verbs] + noise[verbs, rng.integers(redraws, size=verbs.shape)]
+    found = slopes(x[verbs], drawn, None if held is None else held[verbs])
     low, high = np.nanquantile(found, [0.025, 0.975])
     test = stats.permutation_test(
-        (y,),
-        lambda shuffled, axis: slopes(x, shuffled),
+        (apart_from(held, y),),
+        lambda shuffled, axis: _studentized_slopes(apart_from(held, x), shuffled),
         permutation_type="pairings",
         vectorized=True,
         n_resamples=RESAMPLES,
@@ -53,11 +54,17 @@ def resample(bias: pd.Series, values: pd.Series, primes: pd.DataFrame, seed: int
     return Resampled(float(np.nanstd(found, ddof=1)), float(low), float(high), float(test.pvalue))
 
 
-def _redrawn_means(
-    primes: pd.DataFrame, redraws: int, rng: np.random.Generator
-) -> NDArray[np.float64]:
+def _studentized_slopes(x: Numbers, y: Numbers) -> Numbers:
+    """Over a robust error, or the test would be too ready where extreme verbs are noisier."""
+    slope = slopes(x, y)
+    error = np.sqrt(((x * (y - slope[..., None] * x)) ** 2).sum(axis=-1))
+    ratio: Numbers = slope / error.clip(min=1e-15)
+    return ratio
+
+
+def _redrawn_means(primes: pd.DataFrame, redraws: int, rng: np.random.Generator) -> Numbers:
     """How far a verb's value moves when its primes are drawn again."""
     drawn = rng.integers(len(primes), size=(redraws, len(primes)))
     sums, counts = (primes[name].to_numpy()[drawn].sum(axis=1) for name in ("sum", "count"))
-    means: NDArray[np.float64] = sums / counts
+    means: Numbers = sums / counts
     return means

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ife.analysis.fitting import Estimate, Fit
+from ife.analysis.fitting import Fit
 from ife.records import SCORING_TOLERANCE
 
 Finding: TypeAlias = Literal["found", "reversed", "not found"]
@@ -17,13 +17,14 @@ class Verdict:
     words: str
 
 
-def judge(fit: Fit, spread: float) -> Finding:
-    """`spread` is the range of the fitted values: below the tolerance, a slope is rounding."""
-    if spread < SCORING_TOLERANCE:
+def judge(fit: Fit, spread: float, sign: int = -1) -> Finding:
+    """`spread` is the range of the fitted values: below the tolerance, a slope is rounding.
+
+    `sign` is that of the slope that the effect predicts.
+    """
+    if spread < SCORING_TOLERANCE or fit.ci_low <= 0 <= fit.ci_high:
         return "not found"
-    if fit.ci_high < 0:
-        return "found"
-    return "reversed" if fit.ci_low > 0 else "not found"
+    return "found" if sign * fit.slope > 0 else "reversed"
 
 
 def not_tested(reason: str) -> Verdict:
@@ -31,7 +32,10 @@ def not_tested(reason: str) -> Verdict:
 
 
 def draw_verdict(
-    fits: Mapping[str, Fit], adjusted: Mapping[str, Finding], published: Mapping[str, Finding]
+    fits: Mapping[str, Fit],
+    adjusted: Mapping[str, Finding],
+    published: Mapping[str, Finding],
+    confound: str = "which targets each prime verb meets",
 ) -> Verdict:
     """All three are by condition; `fits` are the adjusted ones."""
     agreed = set(adjusted.values())
@@ -45,18 +49,7 @@ def draw_verdict(
     if published != adjusted:
         findings = "; ".join(f"{condition}: {found}" for condition, found in published.items())
         words += (
-            f" The published statistic disagrees ({findings}), but its slope also reflects which "
-            "targets each prime verb meets."
+            f" The published statistic disagrees ({findings}), but its slope also reflects "
+            f"{confound}."
         )
     return Verdict(overall, dict(adjusted), words)
-
-
-def describe_priming(effect: Estimate, structures: tuple[str, str]) -> str:
-    measured, alternative = structures
-    words = (
-        f"Priming effect: the {measured} share after a {measured} prime, less that after a "
-        f"{alternative} prime, is {effect.mean:+.3f}"
-    )
-    if effect.ci_low is None or effect.ci_high is None:
-        return f"{words} (one prime verb, so no interval)."
-    return f"{words} [{effect.ci_low:+.3f}, {effect.ci_high:+.3f}]."

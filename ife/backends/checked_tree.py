@@ -7,7 +7,7 @@ from random import Random
 
 import numpy as np
 
-from ife.backends.encoding import Encoded
+from ife.backends.encoding import MARK, Encoded
 from ife.backends.memory import is_out_of_memory
 from ife.backends.scorer import Launch, Scorer, score_now
 from ife.backends.tree import TreeScorer
@@ -54,7 +54,7 @@ class CheckedTree:
     def _disagreement(self, tokens: list[int]) -> str | None:
         sequences = [Encoded(tokens, 1)]
         for fork in (1, len(tokens) // 2, len(tokens) - 3):
-            other_token = abs(tokens[fork] - 1)
+            other_token = tokens[fork] + (-1 if tokens[fork] % MARK else 1)
             sequences.append(Encoded([*tokens[:fork], other_token, *tokens[fork + 1 :]], 1))
         # Some position encodings stretch to the longest text of a batch, short ones included.
         sequences.append(Encoded(tokens[: _SHORTEST_PROBE // 2], 1))

@@ -1,5 +1,6 @@
 """The scoring convention: one start token, the context, a space and the text."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from textwrap import shorten
@@ -8,10 +9,13 @@ from typing import NamedTuple
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
-from ife.records import RefusedText, Request, UserError, gist
+from ife.records import RefusedText, Region, Request, UserError, gist
 
 # Some templates print today's date, which would move the scores from day to day.
 _FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
+
+MARK = 1 << 32
+"""A multiple of this, added to a token, marks it for a hook and keeps it apart in a prefix tree."""
 
 
 class Encoded(NamedTuple):
@@ -20,6 +24,14 @@ class Encoded(NamedTuple):
     """The tokens from this index on are the text's; those before are its context."""
     ends: Sequence[int] = ()
     """Where each of the text's tokens ends in it."""
+
+    def tokens_in(self, regions: Sequence[Region], index: int) -> range:
+        """The places in `tokens` of those that hold one of the text's regions."""
+        start = bisect_right(self.ends, regions[index - 1].end) if index else 0
+        end = regions[index].end
+        # The last token may run on past the region, or be the last of several in one character.
+        stop = max(bisect_left(self.ends, end) + 1, bisect_right(self.ends, end))
+        return range(self.first_scored + start, self.first_scored + stop)
 
 
 class Encoder:

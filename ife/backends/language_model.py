@@ -13,7 +13,7 @@ from ife.backends.checked_tree import CheckedTree
 from ife.backends.cpu_kernels import CpuKernels
 from ife.backends.encoding import Encoded, Encoder
 from ife.backends.memory import is_out_of_memory
-from ife.backends.plain import PlainScorer
+from ife.backends.plain import PlainScorer, next_token_logits, of_next_tokens, padded
 from ife.backends.scorer import Collect, Scorer, score_now
 from ife.backends.tree import TreeScorer
 from ife.records import SCORING_TOLERANCE, Request, TokenScores, UserError, gist
@@ -81,15 +81,28 @@ class LanguageModel:
 
         A batch is launched before the next is asked for, so weights may change between batches.
         """
+        return self.score_encoded(map(self.encoder.encode, batches))
+
+    def score_encoded(self, batches: Iterable[list[Encoded]]) -> Iterator[list[TokenScores]]:
         finish = None
-        for requests in batches:
-            encoded = self.encoder.encode(requests)
+        for encoded in batches:
             launch = self._scorer.prepare(encoded)
             if finish:
                 yield finish()
             finish = _with_offsets(launch(), encoded)
         if finish:
             yield finish()
+
+    @torch.no_grad()
+    def margins(self, requests: Sequence[Request]) -> list[TokenScores]:
+        encoded = self.encoder.encode(requests)
+        tokens = padded(encoded, self.device)
+        logits = next_token_logits(self.network, tokens, 1)
+        rows = (of_next_tokens(logits, tokens) - logits.amax(-1)).cpu().double().numpy()
+        return [
+            TokenScores(row[each.first_scored - 1 : len(each.tokens) - 1], each.ends)
+            for row, each in zip(rows, encoded, strict=True)
+        ]
 
     def fixed_weights(self) -> AbstractContextManager[None]:
         return self.kernels.packed_weights()

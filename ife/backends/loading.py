@@ -25,6 +25,7 @@ from transformers import (
 from ife.backends import checkpoint, hardware, memory, quantization, refusals
 from ife.backends.gelu import fuse_gelu
 from ife.backends.language_model import LanguageModel
+from ife.backends.layers import count_layers
 from ife.backends.load_errors import explain_load_error
 from ife.backends.model import Pinned
 from ife.backends.placement import (
@@ -38,6 +39,7 @@ from ife.backends.precision import centre_output_head
 from ife.records import Need, Notes, UserError
 
 _DTYPES = ("float32", "bfloat16", "float16")
+_WITHOUT = {Need.ALL_WEIGHTS: "mode.update=lora", Need.GRADIENTS: "study.gradient_norms=false"}
 _COPIES_IN_FULL_UPDATES = 5  # the weights, their originals, gradients and Adam's two moments
 
 
@@ -69,16 +71,14 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         return self
 
     def check(self, need: Need) -> None:
-        if need is not Need.ALL_WEIGHTS:
-            return
-        if self.dtype not in ("auto", "float32"):
+        if need is Need.ALL_WEIGHTS and self.dtype not in ("auto", "float32"):
             raise UserError(
                 f"Full updates are lost to rounding in {self.dtype}. "
                 "Use model.dtype=float32, or mode.update=lora."
             )
-        if self.quantization or self.offload_dir:
+        if need >= Need.GRADIENTS and (self.quantization or self.offload_dir):
             raise UserError(
-                "Quantized or offloaded weights cannot be trained. Use mode.update=lora."
+                f"Quantized or offloaded weights cannot be trained. Use {_WITHOUT[need]}."
             )
 
     def pin(self, need: Need, notes: Notes) -> Pinned:
@@ -93,7 +93,7 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
                 pinned._pinned[:] = [content]
                 weights = f"sha256:{content.digest}"
         settings = pinned.model_dump(include={"dtype", "quantization", "chat_template", "scorer"})
-        return Pinned(pinned, {"weights": weights, **settings})
+        return Pinned(pinned, {"weights": weights, **settings}, count_layers(config))
 
     def load(self, need: Need = Need.SCORES) -> LanguageModel:
         self.check(need)
@@ -111,8 +111,8 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             read = partial(AutoModelForCausalLM.from_pretrained, source, **options)
             network = self._read_network(read, config, dtype, placement)
 
-        if need is Need.ALL_WEIGHTS and is_offloaded(network):
-            raise UserError(f"{source} does not fit on the cards. Use mode.update=lora.")
+        if need >= Need.GRADIENTS and is_offloaded(network):
+            raise UserError(f"{source} does not fit on the cards. Use {_WITHOUT[need]}.")
         cpu_kernels = device.type == "cpu" and self.cpu_kernels and not is_offloaded(network)
         if cpu_kernels:
             memory.reuse_freed_memory()

@@ -19,6 +19,10 @@ class Model(Protocol):
 
     def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenScores]]: ...
 
+    def margins(self, requests: Sequence[Request]) -> list[TokenScores]:
+        """For a few requests, each token's log-prob less that of the likeliest token there."""
+        ...
+
     def fixed_weights(self) -> AbstractContextManager[None]:
         """A promise that no weight changes within this block, which allows faster kernels."""
         ...
@@ -59,3 +63,4 @@ class Pinned(NamedTuple):
     """Loads exactly the model that `identity` names, in any process."""
     identity: dict[str, Any]
     """All about the model that affects a score."""
+    layers: int | None = None

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ife.backends.encoding import Encoded
+from ife.backends.encoding import MARK, Encoded
 
 Indices: TypeAlias = NDArray[np.int64]
 
@@ -87,7 +87,7 @@ def _tree(
         block_mask=block_mask,
         scored_nodes=scored_nodes,
         answer_rows=answer_rows,
-        answer_tokens=tokens[asking, position + 1],
+        answer_tokens=tokens[asking, position + 1] % MARK,
         answer_places=places[asking, position],
     )
 

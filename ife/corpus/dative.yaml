@@ -43,6 +43,12 @@ verbs:
   take: {form: took, words: {preposition: to}, slots: {theme: [object]}}
   throw: {form: threw, words: {preposition: to}}
 
+# Control primes and fillers, which have neither structure.
+neutral: [
+  "{phrase} slept.", "{phrase} laughed loudly.", "{phrase} arrived late.", "{phrase} smiled.",
+  "{phrase} waited outside.", "{phrase} sneezed twice.", "{phrase} fell ill.", "{phrase} blushed.",
+  "{phrase} swam daily.", "{phrase} hesitated.", "{phrase} stood still.", "{phrase} yawned."]
+
 pronouns: [me, you, us, him, them, her, it]
 
 # A noun's first letter decides between "a" and "an", so there is no "hour" or "uniform" here.

@@ -1,6 +1,6 @@
 """Draws sentences such that those of one determiner share no noun with those of the other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle, islice
 from random import Random
 
@@ -37,28 +37,38 @@ class SentenceSampler:
     def deal_pronouns(self, determiner: str, count: int, with_shared: bool = True) -> list[str]:
         """The same mix for every verb, so that pronouns add no noise to a slope over verbs."""
         deck = [p for p in self._decks[determiner] if with_shared or p != self.shared_pronoun]
-        return list(islice(cycle(deck), count))
+        return list(islice(cycle(deck or [""]), count))
 
     def pronoun_of(self, twins: Twins) -> str | None:
         return twins.words[self._pronoun_slot] if self._pronoun_slot else None
 
-    def draw(
-        self, verb: str, determiner: str, pronouns: Sequence[str], rng: Random, distinct: bool
-    ) -> list[Twins]:
-        """One pair of twins for each of `pronouns`, which a corpus without pronouns only counts."""
+    def nouns_for(self, verb: str, determiner: str) -> dict[str, list[str]]:
         classes = self._alternation.slots | self._alternation.verbs[verb].slots
-        candidates = {
+        return {
             slot: [noun for name in names for noun in self._nouns[determiner][name]]
             for slot, names in classes.items()
         }
+
+    def draw(
+        self,
+        verb: str,
+        determiner: str,
+        pronouns: Sequence[str],
+        rng: Random,
+        distinct: bool,
+        nouns: Iterable[Mapping[str, str]] = ({},),
+    ) -> list[Twins]:
+        """One pair of twins for each of `pronouns`, which a corpus without pronouns only counts.
+
+        Each takes the next of `nouns`, which fill some slots beforehand.
+        """
+        candidates = self.nouns_for(verb, determiner)
         seen: set[tuple[str, ...]] = set()
         drawn = []
-        for pronoun in pronouns:
+        for pronoun, given in zip(pronouns, cycle(nouns)):
+            given = {**given, self._pronoun_slot or "": pronoun}
             for _ in range(_DRAWS_BEFORE_GIVING_UP):
-                heads = {
-                    slot: pronoun if slot == self._pronoun_slot else rng.choice(nouns)
-                    for slot, nouns in candidates.items()
-                }
+                heads = {slot: given.get(slot) or rng.choice(of) for slot, of in candidates.items()}
                 words = tuple(heads.values())
                 if len(set(words)) == len(words) and not (distinct and words in seen):
                     break

@@ -9,29 +9,35 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field, model_validator
 from torch import Tensor
 
 from ife.backends.encoding import Encoded
 from ife.backends.halving import Halving
 from ife.backends.language_model import LanguageModel
-from ife.backends.plain import next_token_logps
+from ife.backends.plain import next_token_logps, padded
 from ife.modes.full import full_update
 from ife.modes.lora import lora_update
 from ife.modes.mode import Deliver
 from ife.modes.optimizer import Optimizer
 from ife.modes.penalty import DEFAULT_FILLER, FillerPenalty, read_paragraphs
 from ife.modes.update import Update
-from ife.records import Diverged, Need, Request, TokenScores, Unit, UnitScores
+from ife.records import Corpus, Diverged, Need, Request, TokenScores, Unit, UnitScores, as_one_text
 
 _DIVERGED_RISE = 0.1  # nats a token: well above rounding, even in bfloat16
 _BATCHES_PER_PASS = 4  # an interruption loses the pass under way
 
 
-class _Prime(NamedTuple):
+class _Exposure(NamedTuple):
     unit: Unit
-    encoded: Encoded
+    sentences: list[Encoded]
+
+    @property
+    def length(self) -> int:
+        return max(len(sentence.tokens) for sentence in self.sentences) - 1
 
 
 class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=False):
@@ -47,16 +53,17 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
     seed: int = 0
 
     changes_weights: ClassVar[bool] = True
+    scores_primes: ClassVar[bool] = True
 
     def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
         halving = Halving("primes")
         with self._changing_weights(model) as update:
             train = partial(self._train, model, update, self._filler_penalty(model))
-            for primes in _by_length(model, units):
-                size = self._primes_per_pass(model, update, len(primes[0].encoded.tokens) - 1)
-                while primes:
-                    trained = halving.attempt(partial(train, primes), min(size, len(primes)))
-                    del primes[: len(trained)]
+            for waiting in _by_length(model, units):
+                while waiting:
+                    size = min(self._primes_per_pass(model, update, waiting[0]), len(waiting))
+                    trained = halving.attempt(partial(train, waiting), size)
+                    del waiting[: len(trained)]
                     with closing(_targets_of_each(trained, update)) as targets:
                         for scores, after in zip(trained, model.score_each(targets), strict=True):
                             deliver([replace(scores, targets=after)])
@@ -66,51 +73,71 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         model: LanguageModel,
         update: Update,
         penalty: FillerPenalty | None,
-        primes: Sequence[_Prime],
+        waiting: Sequence[_Exposure],
         count: int,
     ) -> list[UnitScores]:
-        """Trains on the first `count` primes side by side, and gives all but their targets."""
-        batch = primes[:count]
-        tokens = torch.tensor([prime.encoded.tokens for prime in batch], device=model.device)
+        """Trains on the first `count` side by side, and gives all but their targets' scores."""
+        batch = waiting[:count]
+        weights = update.start(len(batch))
+        turns = zip(*(exposure.sentences for exposure in batch), strict=True)
+        lessons = [self._learn(model, weights, penalty, sentences) for sentences in turns]
+        before, after, extra = np.mean([losses for _, losses in lessons], axis=0)
+        trained = []
+        for row, (unit, sentences) in enumerate(batch):
+            if not after[row] + extra[row] <= before[row] + _DIVERGED_RISE:  # also when it is NaN
+                raise Diverged(
+                    f"Fine-tuning diverged on {as_one_text(unit.prime)!r}: its loss went from "
+                    f"{before[row]:.3g} to {after[row] + extra[row]:.3g}. "
+                    f"Lower optimizer.lr from {self.lr:g}."
+                )
+            ends = sentences[0].ends
+            own = TokenScores(lessons[0][0][row, : len(ends)], ends)
+            losses = {"prime_loss_before": before[row], "prime_loss_after": after[row]}
+            trained.append(UnitScores(unit, (), own, losses))
+        return trained
+
+    def _learn(
+        self,
+        model: LanguageModel,
+        weights: list[Tensor],
+        penalty: FillerPenalty | None,
+        sentences: Sequence[Encoded],
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """By row: the token log-probs at first; and the loss before, after and of the penalty."""
+        tokens, first_scored = padded(sentences, model.device), sentences[0].first_scored
+        counts = torch.tensor([len(sentence.ends) for sentence in sentences], device=model.device)
+        is_padding = torch.arange(tokens.shape[1] - first_scored).to(counts) >= counts[:, None]
 
         def token_logps() -> Tensor:
-            return next_token_logps(model.network, tokens, batch[0].encoded.first_scored)
+            return next_token_logps(model.network, tokens, first_scored).masked_fill(is_padding, 0)
 
-        weights = update.start(len(batch))
         optimizer = self.optimizer.create(weights, self.lr)
         history = []
         for _ in range(self.steps):
             if penalty:
                 penalty.set_gradients(weights)
             logps = token_logps()
-            # A sum of the primes' losses, since no two share a trained weight.
-            logps.mean(dim=1).sum().neg().backward()
+            # A sum of the rows' losses, since no two share a trained weight.
+            (logps.sum(dim=1) / counts).sum().neg().backward()
             optimizer.step()
             optimizer.zero_grad()
             history.append(logps.detach())
         with torch.no_grad():
             history.append(token_logps())
 
-        extra = float(penalty.value()) if penalty else 0
-        first, last = (history[step].cpu().double().numpy() for step in (0, -1))
-        trained = []
-        for (unit, encoded), unprimed, learnt in zip(batch, first, last, strict=True):
-            before, after = -float(unprimed.mean()), -float(learnt.mean())
-            if not after + extra <= before + _DIVERGED_RISE:  # also when it is NaN
-                raise Diverged(
-                    f"Fine-tuning diverged on {unit.prime!r}: its loss went from {before:.3g} to "
-                    f"{after + extra:.3g}. Lower optimizer.lr from {self.lr:g}."
-                )
-            losses = {"prime_loss_before": before, "prime_loss_after": after}
-            trained.append(UnitScores(unit, (), TokenScores(unprimed, encoded.ends), losses))
-        return trained
+        losses = [(-history[step].sum(dim=1) / counts).tolist() for step in (0, -1)]
+        losses.append([float(penalty.value()) if penalty else 0] * len(sentences))
+        return history[0].cpu().double().numpy(), np.array(losses)
 
-    def _primes_per_pass(self, model: LanguageModel, update: Update, length: int) -> int:
+    def _primes_per_pass(self, model: LanguageModel, update: Update, longest: _Exposure) -> int:
         # The filler keeps the device busy by itself.
         if not self.optimizer.is_elementwise or self.penalty != "none":
             return 1
-        in_time = _BATCHES_PER_PASS * model.tokens_per_batch // (length * self._passes_per_prime)
-        return max(1, min(update.capacity(length), in_time, self.primes_per_pass or in_time))
+        tokens = longest.length * len(longest.sentences) * self._passes_per_prime
+        in_time = _BATCHES_PER_PASS * model.tokens_per_batch // tokens
+        return max(
+            1, min(update.capacity(longest.length), in_time, self.primes_per_pass or in_time)
+        )
 
     @property
     def _passes_per_prime(self) -> int:
@@ -153,8 +180,11 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
             identity["filler"] = sha256("\n".join(self.filler_paragraphs).encode()).hexdigest()
         return identity
 
+    def for_corpus(self, corpus: Corpus) -> Self:
+        return self
+
     def requests(self, unit: Unit) -> list[Request]:
-        return [Request(text) for text in (unit.prime, *unit.targets)]
+        return [Request(text) for text in (*unit.prime.split("\n"), *unit.targets)]
 
     def cost(self, unit: Unit) -> float:
         filler = 0 if self.penalty == "none" else sum(map(len, self.filler_paragraphs))
@@ -168,13 +198,15 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         return self
 
 
-def _by_length(model: LanguageModel, units: Sequence[Unit]) -> list[list[_Prime]]:
-    """Only primes of one length train together, so that nothing is padded."""
+def _by_length(model: LanguageModel, units: Sequence[Unit]) -> list[list[_Exposure]]:
+    """Those that can train together, the longest first, so that little is padded."""
+    texts = list(dict.fromkeys(text for unit in units for text in unit.prime.split("\n")))
+    encoded = dict(zip(texts, model.encoder.encode(list(map(Request, texts))), strict=True))
     groups = defaultdict(list)
-    all_encoded = model.encoder.encode([Request(unit.prime) for unit in units])
-    for unit, encoded in zip(units, all_encoded, strict=True):
-        groups[len(encoded.tokens), encoded.first_scored].append(_Prime(unit, encoded))
-    return list(groups.values())
+    for unit in units:
+        sentences = [encoded[text] for text in unit.prime.split("\n")]
+        groups[tuple(each.first_scored for each in sentences)].append(_Exposure(unit, sentences))
+    return [sorted(group, key=lambda exposure: -exposure.length) for group in groups.values()]
 
 
 def _targets_of_each(

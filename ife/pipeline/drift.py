@@ -37,7 +37,7 @@ class Drift:
 
 def drift_units(corpus: Corpus) -> list[Unit]:
     """Both structures of a few primes, evenly spaced, so the same at every learning rate."""
-    pairs = sorted({item.prime.sentences for item in corpus.items})
+    pairs = sorted({item.exposures[:2] for item in corpus.items})
     places = ((np.arange(_SAMPLED_PAIRS) + 0.5) * len(pairs) / _SAMPLED_PAIRS).astype(int)
     primes = dict.fromkeys(prime for place in places for prime in pairs[place])
     return [Unit(prime, NEUTRAL_TEXT) for prime in primes]

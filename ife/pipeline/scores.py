@@ -29,13 +29,22 @@ class Scores:
         return found
 
     def logps(self, primes: ArrayLike, targets: ArrayLike) -> NDArray[np.float64]:
-        rows = self.find(primes, targets)
+        return self.logps_at(self.find(primes, targets))
+
+    def logps_at(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         if (rows < 0).any():
             raise LookupError("The mode did not deliver every score.")
         return self._sentence_logps[rows]
 
+    def find_primes(self, primes: ArrayLike) -> NDArray[np.intp]:
+        """The rows of primes' own scores, which come with their trials in most modes."""
+        with_trials = self.find(primes, OWN)
+        return np.where(with_trials < 0, self.find("", primes), with_trials)
+
     def covariates(self, primes: ArrayLike) -> pd.DataFrame:
         distinct, places = np.unique(self.find(primes, OWN), return_inverse=True)
+        if distinct[0] < 0:
+            return pd.DataFrame()
         table = pd.DataFrame(map(dict, self.rows["covariates"].take(distinct).to_pylist()))
         return table.take(places).reset_index(drop=True)
 
@@ -43,18 +52,18 @@ class Scores:
         """What of these units has no score yet."""
         if not len(self.rows) or not units:
             return list(units)
-        primes = [unit.prime for unit in units for _ in unit.targets]
-        is_missing = iter(self.find(primes, [t for unit in units for t in unit.targets]) < 0)
-        left = (Unit(u.prime, tuple(t for t in u.targets if next(is_missing))) for u in units)
-        return [unit for unit in left if unit.targets]
-
-    def describe(self) -> dict[str, Any]:
-        """Where processes or earlier runs differ in how they scored, "a+b" names both ways."""
-        *others, latest = makers(self.rows)
-        ways = [maker["scoring"] for maker in (*others, latest)]
-        scoring = {key: "+".join(sorted({way[key] for way in ways})) for key in latest["scoring"]}
-        return latest | {"scoring": scoring}
+        pairs = [(unit.prime, target) for unit in units for target in unit.targets or [OWN]]
+        is_missing = iter(self.find(*map(list, zip(*pairs, strict=True))) < 0)
+        left = [(u.prime, [t for t in u.targets or [OWN] if next(is_missing)]) for u in units]
+        return [Unit(prime, tuple(filter(None, targets))) for prime, targets in left if targets]
 
     @cached_property
     def _sentence_logps(self) -> NDArray[np.float64]:
         return sentence_logps(self.rows)
+
+
+def describe_makers(all_scores: Sequence[Scores]) -> dict[str, Any]:
+    """Where processes or earlier runs differ in how they scored, "a+b" names both ways."""
+    found = [maker for scores in all_scores for maker in makers(scores.rows)]
+    ways = [maker["scoring"] for maker in found]
+    return found[-1] | {"scoring": {k: "+".join(sorted({w[k] for w in ways})) for k in ways[-1]}}

@@ -4,20 +4,23 @@ import gc
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ife.backends.memory import is_out_of_memory
 from ife.backends.model import ModelSource
-from ife.modes.concat import Concat
-from ife.modes.mode import Mode
-from ife.records import Diverged, Unit, UnitScores, UserError
+from ife.modes.mode import Measurement
+from ife.records import Diverged, Need, Unit, UnitScores, UserError
 from ife.store.rows import sentence_logps, to_rows
 
-UNPRIMED = Concat()
-"""With no prime, every mode scores as concat does."""
+
+class Stage(NamedTuple):
+    measurement: Measurement
+    units: Sequence[Unit]
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,20 @@ class Loaded:
 
 
 @dataclass(frozen=True)
+class Scored:
+    stage: int
+    rows: pa.Table
+
+
+@dataclass(frozen=True)
 class Share:
     model: ModelSource
-    mode: Mode
-    unprimed: Sequence[Unit]
-    primed: Sequence[Unit]
+    need: Need
+    stages: Sequence[Stage]
 
-    def score(self, report: Callable[[Any], None]) -> None:
-        """Reports `Loaded`, then tables of finished units. With no work, no model loads."""
-        if not self.unprimed and not self.primed:
+    def score(self, report: Callable[[Loaded | Scored], None]) -> None:
+        """With no work, no model loads."""
+        if not any(stage.units for stage in self.stages):
             return
         try:
             self._score(report)
@@ -51,28 +59,27 @@ class Share:
 
     def _score(self, report: Callable[[Any], None]) -> None:
         start = time.perf_counter()
-        model = self.model.load(self.mode.need)
+        model = self.model.load(self.need)
         loaded = Loaded(time.perf_counter() - start)
-        stages = (UNPRIMED, self.unprimed), (self.mode, self.primed)
-        model.admit(chain.from_iterable(m.requests(u) for m, units in stages for u in units))
+        model.admit(chain.from_iterable(m.requests(u) for m, units in self.stages for u in units))
         report(loaded)
 
-        def deliver(finished: Sequence[UnitScores]) -> None:
+        def deliver(stage: int, finished: Sequence[UnitScores]) -> None:
             model.require_unchanged()
             rows = to_rows(finished, model.describe())
             if not (is_finite := np.isfinite(sentence_logps(rows))).all():
                 prime = rows["prime"][is_finite.argmin()].as_py()
                 when = f"after {prime!r}" if prime else "with no prime"
-                raise (Diverged if prime and self.mode.changes_weights else UserError)(
+                raise (Diverged if self.stages[stage].measurement.changes_weights else UserError)(
                     f"The model gave a log-prob that is not finite {when}. Try model.dtype=float32 "
                     "or, in fine-tuning, a lower optimizer.lr."
                 )
-            report(rows)
+            report(Scored(stage, rows))
 
         gc.freeze()  # or the collector walks the whole corpus again for every batch
-        for mode, units in stages:
+        for number, (measurement, units) in enumerate(self.stages):
             if units:
-                mode.run(model, units, deliver)
+                measurement.run(model, units, partial(deliver, number))
 
 
 def divide(units: Sequence[Unit], cost: Callable[[Unit], float], parts: int) -> list[list[Unit]]:

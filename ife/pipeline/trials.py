@@ -1,53 +1,115 @@
-"""The table of trials: four rows for each item, ready for lme4."""
+"""The table of trials, ready for lme4, and the table of primes."""
 
+import re
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from ife.analysis.prime_effects import prime_effects
 from ife.pipeline.scores import Scores
-from ife.records import TRIALS_PER_ITEM, Corpus, Twins
-from ife.store.rows import OWN
+from ife.pipeline.segments import Segments
+from ife.records import ANSWER, Corpus, Twins, regions_by_sentence
+
+_ROUNDING = 1e-6
+# A user's column may not take a name that has a meaning in some other job.
+_RESERVED = re.compile("context|prime_(loss_before|loss_after|gradient_norm)")
+
+
+def exposure_column(corpus: Corpus) -> pd.Series:
+    exposures = pd.Series([exposure for item in corpus.items for exposure in item.exposures])
+    return exposures.repeat(len(corpus.structures)).reset_index(drop=True)
 
 
 def trial_table(corpus: Corpus, scores: Scores) -> pd.DataFrame:
     count = len(corpus.items)
-    item = np.arange(count).repeat(TRIALS_PER_ITEM)
-    prime_side, target_side = np.tile([0, 0, 1, 1], count), np.tile([0, 1, 0, 1], count)
+    item = np.arange(count).repeat(corpus.trials_per_item)
+    sides = product(range(len(corpus.prime_structures)), range(len(corpus.structures)))
+    prime_side, target_side = np.tile(np.array(list(sides)).T, count)
     primes = [each.prime for each in corpus.items]
     targets = [each.target for each in corpus.items]
 
-    def sentences(role: str, twins: Sequence[Twins], side: NDArray[np.int64]) -> pd.DataFrame:
+    def sentences(
+        role: str, twins: Sequence[Twins], structures: Sequence[str], side: NDArray[np.int64]
+    ) -> pd.DataFrame:
         table = pd.DataFrame(
             [
                 (pair.group, structure, sentence)
                 for pair in twins
-                for structure, sentence in zip(corpus.structures, pair.sentences, strict=True)
+                for structure, sentence in zip(structures, pair.sentences, strict=True)
             ],
             columns=[f"{role}_group", f"{role}_structure", role],
         )
-        return _rows(table, 2 * item + side)
+        return _rows(table, len(structures) * item + side)
 
     def words(role: str, twins: Sequence[Twins]) -> pd.DataFrame:
         return _rows(pd.DataFrame([pair.words for pair in twins]).add_prefix(f"{role}_"), item)
 
-    prime_columns = sentences("prime", primes, prime_side)
-    target_columns = sentences("target", targets, target_side)
-    prime, target = prime_columns["prime"], target_columns["target"]
-    logps = {
-        "logp": scores.logps(prime, target),
+    prime_columns = sentences("prime", primes, corpus.prime_structures, prime_side)
+    target_columns = sentences("target", targets, corpus.structures, target_side)
+    exposure, target = exposure_column(corpus), target_columns["target"]
+    measured = {
+        "logp": scores.logps(exposure, target),
         "logp_unprimed": scores.logps("", target),
-        "prime_logp": scores.logps(prime, OWN),
+        "prime_logp": scores.logps_at(scores.find_primes(prime_columns["prime"])),
     }
+    if not exposure.equals(prime_columns["prime"]):
+        measured["context"] = exposure.str.replace("\n", " ")
+    own = [pd.DataFrame({"item": item + 1}), prime_columns, target_columns, pd.DataFrame(measured)]
+    trials = pd.concat([*own, scores.covariates(exposure)], axis=1)
+    further = {**words("prime", primes), **words("target", targets), **corpus.extras}
+    for name, values in further.items():
+        while name in trials or _RESERVED.fullmatch(name):
+            name = f"file_{name}"
+        trials[name] = values
+    return trials
+
+
+def answers_only(
+    trials: pd.DataFrame, corpus: Corpus, scores: Scores, margins: Scores
+) -> pd.DataFrame:
+    """In a task, every log-prob is that of the answer alone."""
+    segments = Segments(
+        regions_by_sentence(t for item in corpus.items for t in (item.prime, item.target))
+    )
+
+    def answer(role: str, rows: pa.Table) -> pd.DataFrame:
+        return segments.sums(trials[role], rows).query(f"name == '{ANSWER}'").reset_index()
+
+    prime, target = trials["prime"], trials["target"]
+    demonstration = answer("prime", scores.rows.take(scores.find_primes(prime)))
+    return trials.assign(
+        logp=answer("target", scores.rows.take(scores.find(prime, target)))["logp"],
+        logp_unprimed=answer("target", scores.rows.take(scores.find("", target)))["logp"],
+        prime_logp=demonstration["logp"],
+        prime_answer_tokens=demonstration["tokens"],
+        **{
+            f"{role}_correct": answer(role, margins.rows.take(margins.find("", trials[role])))[
+                "logp"
+            ]
+            > -_ROUNDING
+            for role in ("prime", "target")
+        },
+    )
+
+
+def prime_table(
+    corpus: Corpus, pairs: pd.DataFrame, scores: Scores, gradients: Scores | None
+) -> pd.DataFrame:
+    """Each prime's effect beside its error signals. A region that a prime lacks has surprisal 0."""
+    primes = prime_effects(pairs)
+    rows = scores.find_primes(primes["prime"])
+    segments = Segments(regions_by_sentence(item.prime for item in corpus.items))
+    sums = segments.sums(primes["prime"], scores.rows.take(rows)).astype({"name": str})
+    by_region = sums.groupby(["row", "name"])["logp"].sum().unstack(fill_value=0)
+    by_region = 0 - by_region[sums["name"].unique()].reset_index(drop=True)
     parts = [
-        pd.DataFrame({"item": item + 1}),
-        prime_columns,
-        target_columns,
-        pd.DataFrame(logps),
-        scores.covariates(prime),
-        words("prime", primes),
-        words("target", targets),
+        primes.assign(surprisal=-scores.logps_at(rows)),
+        by_region.rename(columns=lambda name: f"surprisal_{name.replace(' ', '_')}"),
+        *([gradients.covariates(primes["prime"])] if gradients else []),
     ]
     return pd.concat(parts, axis=1)
 

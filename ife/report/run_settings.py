@@ -8,13 +8,26 @@ from typing import Any, TypeAlias
 Settings: TypeAlias = dict[str, Any]
 
 _REPEATED = ("mode.optimizer.", "optimizer.default_lr.", "wandb.", "store.")
-_NAMES = ("model.name", "mode.name", "corpus.name", "optimizer.name")
+_NAMES = ("model.name", "mode.name", "corpus.name", "study.name", "optimizer.name")
+_EARLIER = {
+    "corpus.primes_in_a_row": 1,
+    "corpus.fillers": 0,
+    "corpus.shared": None,
+    "corpus.neutral": False,
+}
 _INCIDENTAL = {
     *("model.device", "model.device_map", "model.max_memory", "model.offload_dir", "model.scorer"),
     *("model.batch_nodes", "model.cpu_kernels", "model.batch_size", "model.concurrency"),
     *("model.max_retries", "model.timeout", "model.token_limit", "model.key_variable"),
-    *("model.id", "model.commit", "model.parameters", "corpus.hash", "corpus.path"),
-    *("corpus.alternation", "corpus.pronoun_slot", "mode.primes_per_pass"),
+    *(
+        "corpus.template",
+        "model.id",
+        "model.commit",
+        "model.parameters",
+        "corpus.hash",
+        "corpus.path",
+    ),
+    *("corpus.alternation", "corpus.task", "corpus.pronoun_slot", "mode.primes_per_pass"),
 }
 """They leave the scores alone or follow from a name, so a label has them only to break a tie."""
 
@@ -28,6 +41,7 @@ def settings_of(record: Mapping[str, Any]) -> Settings:
     names = {
         "model.name": PurePath(str(given.get("model.name"))).name,
         "mode.name": str(given.pop("mode._target_", "")).rpartition(".")[2].lower(),
+        "study.name": str(given.pop("study._target_", "priming")).rpartition(".")[2].lower(),
         "corpus.name": _corpus_name(given),
         "optimizer.name": str(given.pop("optimizer.algorithm", "")).rpartition(".")[2].lower(),
     }
@@ -49,7 +63,22 @@ def settings_of(record: Mapping[str, Any]) -> Settings:
         and not str(value).startswith("${")  # unresolved, in a job that failed at once
     }
     known = {key: value for key, value in (names | found).items() if value not in (None, "")}
-    return known | kept
+    # What an earlier version could not set, it did as the default does.
+    return known | (_EARLIER if "corpus.alternation" in kept else {}) | kept
+
+
+def mode_name(run: Settings) -> str:
+    update = f" ({run['mode.update']})" if "mode.update" in run else ""
+    return f"{run.get('mode.name')}{update}"
+
+
+def title_of(record: Mapping[str, Any]) -> str:
+    run = settings_of(record)
+    study = {"priming": mode_name(run), "vectormap": "vector map"}.get(
+        run["study.name"], run["study.name"]
+    )
+    corpus = run["corpus.name"] if "corpus.path" in run else f"{run['corpus.name']} corpus"
+    return f"{run['model.name']}, {study}, {corpus}"
 
 
 def differing_keys(runs: Sequence[Settings]) -> list[str]:
@@ -96,5 +125,5 @@ def _flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 def _corpus_name(given: Settings) -> str:
     if given.get("corpus.alternation") == "dative":
         return "pronoun" if given.get("corpus.pronoun_slot") else "nopronoun"
-    source = given.get("corpus.alternation") or given.get("corpus.path")
+    source = given.get("corpus.alternation") or given.get("corpus.task") or given.get("corpus.path")
     return PurePath(str(source or str(given.get("corpus._target_")).rpartition(".")[2])).name

@@ -1,5 +1,6 @@
 """Writes tables as CSV, and reads them back."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,8 +21,10 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
         else column
         for column in table.columns
     ]
-    options = pyarrow.csv.WriteOptions(quoting_header="none")
-    pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), path, options)
+    names = [re.sub(f"^{_STARTS_A_FORMULA}", r"'\1", name) for name in table.column_names]
+    is_plain = not re.search('[,";\n]', "".join(names))
+    options = pyarrow.csv.WriteOptions(quoting_header="none" if is_plain else "needed")
+    pyarrow.csv.write_csv(pa.table(columns, names=names), path, options)
 
 
 def read_csv(path: Path, text_columns: Sequence[str]) -> pd.DataFrame:

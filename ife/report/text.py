@@ -1,8 +1,7 @@
 """The results as they are read, in a terminal or on the page."""
 
 import textwrap
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -63,20 +62,6 @@ def readable_regressions(results: Results) -> pd.DataFrame:
     )
 
 
-def adaptation_words(record: Mapping[str, Any]) -> str:
-    """Empty unless the job changed weights. `record` is the content of run.json."""
-    if "drift" not in record:
-        return ""
-    loss, drift = record["prime_loss"], record["drift"]
-    return (
-        f"Training takes a prime's loss from {loss['before']:.2f} to {loss['after']:.2f} nats a "
-        f"token. Drift: the loss on neutral text changes by {drift['mean']:+.3f}."
-    )
-
-
-def summary(results: Results, record: Mapping[str, Any]) -> str:
-    table = [readable_fits(results).to_string(index=False), ""] if results.lines else []
-    words = filter(None, (adaptation_words(record), results.priming_words, results.verdict.words))
-    return "\n".join(
-        [*table, *(textwrap.fill(text, 100, break_on_hyphens=False) for text in words)]
-    )
+def summary(table: pd.DataFrame, sentences: Sequence[str]) -> str:
+    lines = [table.to_string(index=False), ""] if len(table) else []
+    return "\n".join(lines + [textwrap.fill(s, 100, break_on_hyphens=False) for s in sentences])

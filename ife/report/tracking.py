@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pandas as pd
 from pydantic import BaseModel
 
-from ife.analysis.results import Results
 from ife.records import Diverged, UserError
+from ife.report.findings import Findings
 from ife.report.run_settings import Settings, settings_of
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PROGRESS = 5
 _SECONDS_FOR_UPLOAD = 300  # or an outage would hold up a sweep for ever
+_MOST_TABLE_ROWS = 5000  # a longer table is slow to log, and is in the artifact
 _UPLOADED = (".csv", ".parquet", ".json", ".html")
 
 
@@ -45,8 +46,12 @@ class Tracker:
             with _never_fatal():
                 self._run.log({"progress/trials": done, "progress/fraction": done / total})
 
-    def results(
-        self, results: Results, figures: Mapping[str, Path], record: Mapping[str, Any], folder: Path
+    def findings(
+        self,
+        findings: Findings,
+        figures: Mapping[str, Path],
+        record: Mapping[str, Any],
+        folder: Path,
     ) -> None:
         if not self._run:
             return
@@ -54,10 +59,9 @@ class Tracker:
 
         with _never_fatal():
             self._run.config.update(settings_of(record), allow_val_change=True)
-            tables = {name: getattr(results, name) for name in ("fits", "groups", "regression")}
+            tables = {name: t for name, t in findings.tables.items() if len(t) <= _MOST_TABLE_ROWS}
             self._run.log(
-                _numbers(results, record)
-                | {"verdict": results.verdict.ife}
+                findings.numbers
                 | {f"figures/{name}": wandb.Image(str(path)) for name, path in figures.items()}
                 | {name: wandb.Table(dataframe=table) for name, table in tables.items()}
             )
@@ -85,17 +89,6 @@ class Tracker:
             for path in files:
                 artifact.add_file(str(path), skip_cache=True)
             self._run.log_artifact(artifact)
-
-
-def _numbers(results: Results, record: Mapping[str, Any]) -> dict[str, Any]:
-    numbers: dict[str, Any] = {}
-    for prefix, table in (("", results.fits), ("regression/", results.regression)):
-        for row in table.to_dict("records"):
-            names = [row.pop(name) for name in ("statistic", "condition") if name in row]
-            numbers |= {prefix + "/".join([*names, key]): value for key, value in row.items()}
-    for section in ("priming_effect", "prime_loss", "drift"):
-        numbers |= {f"{section}/{key}": value for key, value in record.get(section, {}).items()}
-    return numbers
 
 
 class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):

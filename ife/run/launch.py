@@ -13,6 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from ife.pipeline.run_record import recording
 from ife.records import Diverged, UserError
+from ife.report.run_settings import title_of
 from ife.run.mistakes import explain_config_error, show_error
 from ife.run.settings import build_groups, refuse_rival_processes, refuse_shadowed_choices
 from ife.run.sweep import Outcome
@@ -51,9 +52,8 @@ def _run(config: DictConfig, hydra: HydraConf) -> str:
         record.save(config=OmegaConf.to_container(config, resolve=True))
 
         from ife.pipeline.job import Job
-        from ife.report.text import summary
 
-        title = _title(config, hydra)
+        title = title_of(record.content)
         log.info("%s", title)
         if config.optimizer.get("lr") is not None and "optimizer" not in config.mode:
             log.warning("optimizer.lr has no effect here. Did you mean mode=finetune?")
@@ -62,6 +62,7 @@ def _run(config: DictConfig, hydra: HydraConf) -> str:
             tracking = tracking.for_sweep(Path(hydra.sweep.dir))
         job = Job(
             title,
+            groups["study"],
             groups["corpus"],
             groups["model"],
             groups["mode"],
@@ -70,20 +71,9 @@ def _run(config: DictConfig, hydra: HydraConf) -> str:
             config.seed,
             _jobs_at_once(hydra),
         )
-        results = job.run(folder, record)
-    log.info("\n%s\nReport: %s", summary(results, record.content), folder / "report.html")
-    drift = f", drift {record.content['drift']['mean']:+.3f}" if "drift" in record.content else ""
-    return f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}{drift}"
-
-
-def _title(config: DictConfig, hydra: HydraConf) -> str:
-    mode, corpus = hydra.runtime.choices["mode"], hydra.runtime.choices["corpus"]
-    parts = (
-        Path(config.model.name).name,
-        f"{mode} ({config.mode['update']})" if "update" in config.mode else mode,
-        Path(str(config.corpus.path)).name if "path" in config.corpus else f"{corpus} corpus",
-    )
-    return ", ".join(parts)
+        findings = job.run(folder, record)
+    log.info("\n%s\nReport: %s", findings.summary, folder / "report.html")
+    return findings.headline
 
 
 def _jobs_at_once(hydra: HydraConf) -> int:

@@ -2,15 +2,11 @@
 
 import re
 import sys
-from typing import TYPE_CHECKING
 
 from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf.errors import MissingMandatoryValue
 
 from ife.records import gist
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
 
 _SEE_HELP = "`python -m ife.run --help` lists the settings."
 
@@ -38,13 +34,3 @@ def explain_config_error(error: Exception) -> str:
     if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", first_line):
         return f"{ambiguous[1]} lists several values. Add -m to sweep over them."
     return f"{first_line}. {_SEE_HELP}"
-
-
-def explain_invalid(group: str, error: "ValidationError") -> str:
-    problem = error.errors()[0]
-    key = ".".join([group, *map(str, problem["loc"])])
-    if problem["type"] == "extra_forbidden":
-        return f"{key} is not a setting. {_SEE_HELP}"
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    where = f"{key}={problem['input']}" if problem["loc"] else group
-    return f"{where}: {reason.rstrip('.')}."

@@ -11,11 +11,11 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
 from ife.pipeline.post import launched_processes
-from ife.records import UserError
-from ife.run.mistakes import explain_config_error, explain_invalid
+from ife.records import UserError, explain_invalid
+from ife.run.mistakes import explain_config_error
 
 # Those that need no torch come first, so that their mistakes are named at once.
-_GROUPS = ("corpus", "wandb", "store", "optimizer", "mode", "model")
+_GROUPS = ("corpus", "wandb", "store", "optimizer", "mode", "study", "model")
 
 
 def build_groups(config: DictConfig) -> dict[str, Any]:

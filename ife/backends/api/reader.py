@@ -43,11 +43,13 @@ class Reader:
     def probe(self) -> list[float]:
         return self.read([PROBE])[0].logps
 
-    def read(self, texts: Sequence[str]) -> list[Reading]:
+    def read(self, texts: Sequence[str], as_margins: bool = False) -> list[Reading]:
         reply = self.connection.echo([self.prefix + text for text in texts])
         readings = []
         for text, choice in zip(texts, reply.choices, strict=True):
             tokens, logps = self._prompt_part(reply, choice)
+            if as_margins:
+                logps = _less_the_likeliest(logps, choice)
             if self._hides_start:
                 logps[0] = self._first_logp(tokens[0])
             else:
@@ -100,6 +102,14 @@ class Reader:
 def are_alike(one: list[float], other: list[float]) -> bool:
     """Whether two readings of the probe come from the same model."""
     return len(one) == len(other) and bool(np.abs(np.subtract(one, other)).mean() < _SAME_MODEL)
+
+
+def _less_the_likeliest(logps: list[float | None], choice: CompletionChoice) -> list[float | None]:
+    rows = getattr(choice.logprobs, "top_logprobs", None) or [None] * len(logps)
+    return [
+        logp - max(logp, *row.values()) if row and logp is not None else None
+        for logp, row in zip(logps, rows, strict=False)
+    ]
 
 
 def _spells_probe(tokens: Sequence[str]) -> bool:

@@ -84,6 +84,16 @@ class ServedModel:
                 f"{self.provenance['base_url']} has changed its model during the job. Run it again."
             )
 
+    def margins(self, requests: Sequence[Request]) -> list[TokenScores]:
+        """Only for text with no context."""
+        texts = [request.text for request in requests]
+        batches = (texts[i : i + self.batch_size] for i in range(0, len(texts), self.batch_size))
+        readings = (each for batch in batches for each in self.reader.read(batch, as_margins=True))
+        return [
+            TokenScores(np.array(logps), _ends(tokens, text))
+            for text, (tokens, logps) in zip(texts, readings, strict=True)
+        ]
+
     def fixed_weights(self) -> AbstractContextManager[None]:
         return nullcontext()
 

@@ -3,15 +3,16 @@ const conditions = distinct(runs.flatMap(run => run.fits.map(fit => fit.conditio
 const conditionStyle = fit => style(conditions.indexOf(fit.condition));
 const conditionLegend = fits => distinct(fits.map(fit => fit.condition)).map(name => legendEntry(conditions.indexOf(name), name));
 
-// Runs that measure the same structure share their axes.
+// Runs that measure the same thing share their axes.
 function drawMultiples({ finished, statistic }) {
   const fitted = finished.filter(run => fitsOf(run, statistic).length);
   const values = (run, fit) => run.groups.map(group => group[`${statistic}_${fit.condition}`]);
-  const charts = [...groupBy(fitted, run => run.measured)].flatMap(([measured, alike]) => {
-    const xaxis = { range: paddedRange(alike.flatMap(run => run.groups.map(group => group.bias))), title: { text: "verb bias" }, zeroline: false };
+  const charts = [...groupBy(fitted, run => run.axes.x).values()].flatMap(alike => {
+    const { x: xTitle, y: yTitle } = alike[0].axes;
+    const xaxis = { range: paddedRange(alike.flatMap(run => run.groups.map(group => group.bias))), title: { text: escaped(xTitle) }, zeroline: false };
     const yaxis = {
       range: paddedRange(alike.flatMap(run => fitsOf(run, statistic).flatMap(fit => values(run, fit)))),
-      title: { text: `${escaped(measured)} ${statistic === "log_odds" ? "log-odds" : "share"} of the targets` }, zeroline: false,
+      title: { text: escaped(statistic === "log_odds" ? yTitle.replace("share", "log-odds") : yTitle) }, zeroline: false,
     };
     return alike.map(run => {
       const x = run.groups.map(group => group.bias);
@@ -60,10 +61,10 @@ function drawSizes({ finished, statistic }) {
 
 // A mode does not change the unprimed shares, so the runs of one model and corpus make one row.
 function drawBiases({ finished }) {
-  const charts = [...groupBy(finished.filter(run => run.measured), run => run.measured)].map(([measured, alike]) => {
+  const charts = [...groupBy(finished.filter(run => run.groups.length && !run.accuracy), run => run.measured)].map(([measured, alike]) => {
     const rows = [...groupBy(alike, run => `${run.corpus}, ${run.model}`)].sort(([a], [b]) => natural(a, b));
     const biases = some => new Map([...groupBy(some.flatMap(run => run.groups), group => group.group)]
-      .map(([verb, groups]) => [verb, mean(groups.map(group => group.bias))]));
+      .map(([verb, groups]) => [verb, mean(groups.map(group => group.model_bias ?? group.bias))]));
     const verbs = [...biases(alike)].sort((a, b) => a[1] - b[1]).map(([verb]) => verb);
     const trace = {
       type: "heatmap", x: verbs.map(escaped), y: rows.map(([name]) => escaped(name)),

@@ -38,7 +38,7 @@ function draw() {
   };
   const statuses = [...groupBy(shown, run => run.status)].map(([status, some]) => `${some.length} ${status}`);
   document.getElementById("count").textContent = `${shown.length} of ${runs.length} runs: ${statuses.join(", ")}`;
-  for (const part of [drawRuns, drawFits, drawSweep, drawSizes, drawMultiples, drawBiases, drawDifferences]) part(view);
+  for (const part of [drawRuns, drawFits, drawSweep, drawSizes, drawMultiples, drawBiases, drawAgreement, drawMaps, drawDifferences]) part(view);
 }
 
 document.getElementById("filters").append(...[...data.keys, "status"].flatMap(filterFor));

@@ -16,12 +16,14 @@ from ife.analysis.difference import slope_differences
 from ife.analysis.fitting import stars
 from ife.analysis.results import value_column
 from ife.records import UserError
+from ife.report.dashboard.mechanisms import agreements
 from ife.report.dashboard.runs import Run, find_runs
 from ife.report.dashboard.table_one import as_latex, table_one
-from ife.report.page import TEMPLATES
-from ife.report.run_settings import differing_keys, label, shown
+from ife.report.run_settings import differing_keys, label, mode_name, shown
 from ife.report.tables import write_csv
+from ife.report.templates import TEMPLATES
 
+_AXES_OF_VERSION_0_1 = {"x": "Verb bias: unprimed PD share", "y": "PD share of the targets"}
 _MOST_BASELINES = 24  # every run is compared with each of them, so the page would grow as a square
 
 
@@ -46,21 +48,32 @@ def write_dashboard(
     differences = _differences(runs, table, len(find_runs(baselines)) if baselines else len(runs))
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    names = {"CSV": "table1.csv", "LaTeX": "table1.tex", "differences": "differences.csv"}
+    names = {
+        "CSV": "table1.csv",
+        "LaTeX": "table1.tex",
+        "differences": "differences.csv",
+        "agreement": "agreement.csv",
+    }
     files = {kind: out.with_name(f"{out.stem}-{name}") for kind, name in names.items()}
     # Relative, so that a page that is passed on does not show the author's home folder.
     places = [os.path.relpath(run.folder, out.resolve().parent) for run in runs]
     exported = table.assign(folder=[places[run] for run in table["run"]]).drop(columns="run")
     write_csv(exported, files["CSV"])
     files["LaTeX"].write_text(as_latex(table), encoding="utf-8")
-    named = {column: [labels[run] for run in differences[column]] for column in ("run", "baseline")}
-    write_csv(differences.assign(**named), files["differences"])
+    agreement = agreements(runs)
+    for kind, rows in (
+        ("differences", differences),
+        ("agreement", agreement.drop(columns="points")),
+    ):
+        named = {name: [labels[run] for run in rows[name]] for name in rows.columns[:2]}
+        write_csv(rows.assign(**named), files[kind])
 
     data = {
         "keys": keys,
         "runs": [_for_page(*each, keys) for each in zip(runs, labels, places, strict=True)],
         "fits": _records(table.drop(columns=["label", "folder"])),
         "differences": _records(differences),
+        "agreement": _records(agreement),
     }
     downloads = {
         kind: {"name": path.name, "content": b64encode(path.read_bytes()).decode()}
@@ -108,7 +121,6 @@ def _differences(runs: Sequence[Run], table: pd.DataFrame, candidates: int) -> p
 
 def _for_page(run: Run, name: str, folder: str, keys: Sequence[str]) -> dict[str, Any]:
     settings = run.settings
-    update = f" ({settings['mode.update']})" if "mode.update" in settings else ""
     return {
         "label": name,
         "folder": folder,
@@ -120,13 +132,20 @@ def _for_page(run: Run, name: str, folder: str, keys: Sequence[str]) -> dict[str
             [key for key in dict.fromkeys(["model.name", *keys]) if key.startswith("model.")],
         ),
         "parameters": settings.get("model.parameters"),
-        "mode": f"{settings.get('mode.name')}{update}",
+        "mode": mode_name(settings),
         "corpus": settings.get("corpus.name"),
         "measured": next(iter(run.record.get("corpus", {}).get("structures", [])), None),
+        "axes": run.record.get("axes", _AXES_OF_VERSION_0_1),
+        "panels": [
+            panel._asdict() | {"cells": _records(panel.cells, index=True)} for panel in run.panels
+        ],
         "groups": _records(run.groups),
-        **{key: run.record.get(key) for key in ("priming_effect", "prime_loss", "drift")},
+        **{
+            key: run.record.get(key)
+            for key in ("priming_effect", "sinclair_effect", "accuracy", "prime_loss", "drift")
+        },
     }
 
 
-def _records(table: pd.DataFrame) -> Any:
-    return json.loads(table.to_json(orient="split", index=False, double_precision=6))
+def _records(table: pd.DataFrame, index: bool = False) -> Any:
+    return json.loads(table.to_json(orient="split", index=index, double_precision=6))

@@ -12,10 +12,15 @@ import pyarrow.parquet as pq
 
 from ife.analysis.results import prime_loss
 from ife.records import RUN_FORMAT_VERSION, UserError, gist
+from ife.report.panels import Panel, probe_panels, vector_panels
 from ife.report.run_settings import Settings, settings_of
 from ife.report.tables import read_csv
 
 _HOLD_NO_RUNS = ("wandb", "figures")
+_HEAT_MAPS = {
+    "probes": ("probes.csv", probe_panels),
+    "vectormap": ("vector_map.csv", vector_panels),
+}
 _FIT_NUMBERS = ("slope", "intercept", "ci_low", "ci_high", "p", "r2", "rmse", "n")
 
 
@@ -29,6 +34,7 @@ class Run:
     record: dict[str, Any] = field(default_factory=dict)
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)
+    panels: Sequence[Panel] = ()
 
 
 def find_runs(folders: Sequence[Path]) -> list[Run]:
@@ -68,6 +74,11 @@ def _read(folder: Path) -> Run:
             folder, "diverged" if record.get("diverged") else "failed", record["error"], settings
         )
 
+    if heat_map := _HEAT_MAPS.get(settings["study.name"]):
+        file, to_panels = heat_map
+        by_label = to_panels(read_csv(folder / file, ["position"]))
+        panels = [panel for some in by_label.values() for panel in some]
+        return Run(folder, "finished", "", settings, record, panels=panels)
     if "optimizer.lr" in settings and "prime_loss" not in record:  # as version 0.1 left it
         columns = ["prime", "prime_loss_before", "prime_loss_after"]
         trials = pq.read_table(folder / "trials.parquet", columns=columns).to_pandas()

@@ -17,7 +17,14 @@ _PAPERS_RECIPE = {
     "optimizer.name": "adam",
     "optimizer.lr": 1e-5,
 }
-_NOT_IN_THE_PAPER = ("model.revision", "model.quantization", "model.chat_template")
+_NOT_IN_THE_PAPER = (
+    "model.revision",
+    "model.quantization",
+    "model.chat_template",
+    "corpus.fillers",
+    "corpus.shared",
+    "study.norms",
+)
 _PAPER_COLUMNS = ["paper_slope", "paper_intercept", "paper_r2", "paper_rmse"]
 _LATEX_SPECIALS = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -93,6 +100,6 @@ def _study(settings: Settings) -> tuple[str, str, str]:
         model = model.removeprefix(organisation)
     if all(settings.get(key) == value for key, value in _PAPERS_RECIPE.items()):
         study = settings["mode.penalty"]
-    if any(map(settings.get, _NOT_IN_THE_PAPER)):
+    if any(map(settings.get, _NOT_IN_THE_PAPER)) or settings.get("corpus.primes_in_a_row", 1) > 1:
         study = "another"
     return model, study, settings["corpus.name"]

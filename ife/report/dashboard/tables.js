@@ -40,5 +40,10 @@ function drawRuns({ shown, finished }) {
   fill("problems", table(shown.filter(run => run.status !== "finished"),
     columns([["status", run => run.status, "left"], ["reason", run => run.words, "text"]])));
   fill("runs", table(finished,
-    columns([["priming", run => signed(run.priming_effect?.mean)], ["verdict", run => run.words, "text"]])));
+    columns([
+      ["priming", run => signed(run.priming_effect?.mean)],
+      ["congruent less incongruent", run => Object.entries(run.sinclair_effect ?? {}).map(([name, effect]) => `${name} ${signed(effect.mean)}`).join(", ")],
+      ["accuracy", run => fixed(run.accuracy?.unprimed)],
+      ["verdict", run => run.words, "text"],
+    ])));
 }

@@ -1,0 +1,8 @@
+# A solved problem as the prime, and the answer to another as the target.
+_target_: ife.corpus.tasks.TaskCorpus
+# addition, multiplication, capitals, or a table with a column for each field of the template.
+task: addition
+template: "{a} + {b} = {answer}"
+demonstrations: 100
+targets: 50
+seed: ${seed}

@@ -1,0 +1,6 @@
+defaults:
+  - addition
+  - _self_
+
+task: multiplication
+template: "{a} * {b} = {answer}"

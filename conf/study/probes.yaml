@@ -1,0 +1,4 @@
+# Classifiers on the hidden states. python -m ife.probe runs it.
+_target_: ife.pipeline.studies.probes.Probes
+# How many of the corpus's items are read, each as four sentences.
+pairs: 800

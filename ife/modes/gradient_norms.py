@@ -1,0 +1,63 @@
+"""The size of the error signal that a prime would send back through the model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from ife.backends.language_model import LanguageModel
+from ife.backends.layers import blocks_of
+from ife.backends.plain import next_token_logps, padded
+from ife.modes.mode import Deliver
+from ife.records import Need, Request, TokenScores, Unit, UnitScores
+
+
+class GradientNorms:
+    """Of a prime's mean token loss, over all the weights. A unit has no targets."""
+
+    need: ClassVar[Need] = Need.GRADIENTS
+    changes_weights: ClassVar[bool] = False
+
+    def identity(self) -> dict[str, Any]:
+        return {"name": "gradient norms"}
+
+    def requests(self, unit: Unit) -> list[Request]:
+        return [Request(unit.prime)]
+
+    def cost(self, unit: Unit) -> float:
+        return 3 * len(unit.prime)
+
+    def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
+        blocks = blocks_of(model.network)
+        # Layer 0 has what lies outside the blocks: the embeddings, the last norm and the head.
+        layer_of = {w: layer for layer, block in enumerate(blocks, 1) for w in block.parameters()}
+        norms: dict[int, list[Tensor]] = defaultdict(list)
+
+        def measure(weight: Any) -> None:
+            # By rows first: one float32 sum over millions of squares would lose the small ones.
+            rows = torch.linalg.vector_norm(weight.grad, dim=-1, dtype=torch.float32)
+            norms[layer_of.get(weight, 0)].append(rows.square().sum().to(model.device))
+            weight.grad = None  # so that only one gradient at a time takes memory
+
+        with ExitStack() as undo:
+            undo.callback(model.network.requires_grad_, False)
+            for weight in model.network.requires_grad_(True).parameters():
+                undo.enter_context(weight.register_post_accumulate_grad_hook(measure))
+            for unit in units:
+                (prime,) = model.encoder.encode(self.requests(unit))
+                logps = next_token_logps(
+                    model.network, padded([prime], model.device), prime.first_scored
+                )
+                norms.clear()
+                logps.mean().backward()
+                squares = [float(sum(norms[layer])) for layer in range(len(blocks) + 1)]
+                found = {
+                    f"gradient_norm_layer_{n}": square**0.5 for n, square in enumerate(squares)
+                }
+                own = TokenScores(logps[0].detach().cpu().double().numpy(), prime.ends)
+                deliver(
+                    [UnitScores(unit, (), own, {"gradient_norm": sum(squares) ** 0.5, **found})]
+                )

@@ -1,0 +1,65 @@
+"""Adds up token log-probs by word or by region. A token belongs to the one in which it ends."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ife.records import Region
+
+_STOPS = ".,;:!?\u3002\uff0c\u0964"
+_WORD = re.compile(rf"[{_STOPS}]+(?=\s|$)|\S+?(?=[{_STOPS}]*(?:\s|$))")
+
+
+def words_of(sentence: str) -> list[Region]:
+    """Spaces divide words, and closing punctuation counts as one."""
+    return [Region(word[0], word.end()) for word in _WORD.finditer(sentence)]
+
+
+def flat_tokens(rows: pa.Table) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """For each token of these scores: its row, its end in the sentence, and its log-prob."""
+    owner = pc.list_parent_indices(rows["ends"]).to_numpy()
+    ends, logps = (pc.list_flatten(rows[name]).to_numpy() for name in ("ends", "logps"))
+    return owner, ends, logps.astype(np.float64)
+
+
+class Segments:
+    def __init__(self, by_sentence: Mapping[str, Sequence[Region]]) -> None:
+        self._sentences = pd.Index(list(by_sentence))
+        self._counts = np.array(list(map(len, by_sentence.values())))
+        self._firsts = self._counts.cumsum() - self._counts
+        # With the sentences laid end to end, one search places every token.
+        self._stride = max(map(len, by_sentence)) + 1
+        laid_out = enumerate(by_sentence.values())
+        self._ends = np.array(
+            [n * self._stride + part.end for n, parts in laid_out for part in parts]
+        )
+        self._names = pd.Categorical(
+            [part.name for parts in by_sentence.values() for part in parts]
+        )
+
+    def sums(self, sentences: pd.Series, rows: pa.Table) -> pd.DataFrame:
+        """For each segment of each sentence: its `row`, `number`, `name`, `logp` and `tokens`."""
+        sentence = self._sentences.get_indexer(sentences)
+        counts, firsts = self._counts[sentence], self._firsts[sentence]
+        starts = counts.cumsum() - counts
+        owner, ends, logps = flat_tokens(rows)
+        within = np.searchsorted(self._ends, sentence[owner] * self._stride + ends) - firsts[owner]
+        segment = starts[owner] + within.clip(max=counts[owner] - 1)
+
+        row = np.arange(len(sentence)).repeat(counts)
+        number = np.arange(len(row)) - starts[row]
+        return pd.DataFrame(
+            {
+                "row": row,
+                "number": number + 1,
+                "name": self._names[firsts[row] + number],
+                "logp": np.bincount(segment, logps, len(row)),
+                "tokens": np.bincount(segment, minlength=len(row)),
+            }
+        )

@@ -1,0 +1,1 @@
+"""What a job can ask of its model and corpus."""

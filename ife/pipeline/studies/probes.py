@@ -1,0 +1,108 @@
+"""Where in the model a sentence's structure, and its prime's, can be read."""
+
+import logging
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import cast
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+from tqdm import tqdm
+
+from ife.backends.language_model import LanguageModel
+from ife.backends.memory import release_freed_memory
+from ife.backends.resident import ResidentModel
+from ife.modes.concat import Concat
+from ife.modes.mode import Mode
+from ife.pipeline.job import Bench
+from ife.pipeline.share import Stage
+from ife.pipeline.stages import units_of
+from ife.probing.classifiers import KINDS, probe_scores
+from ife.probing.examples import POSITIONS, places_in, split_items
+from ife.probing.states import States
+from ife.records import Item, Need, Request, UserError, as_one_text
+from ife.report.findings import Findings
+from ife.report.heat_maps import probe_findings
+
+log = logging.getLogger(__name__)
+
+_LABELS = ("binary", "continuous", "prime")
+
+
+class Probes(BaseModel, extra="forbid", strict=True, frozen=True):
+    pairs: int = Field(default=800, ge=4)
+
+    def need(self, mode: Mode) -> Need:
+        return Need.LAYERS
+
+    def run(self, bench: Bench) -> Findings:
+        job = bench.job
+        if not isinstance(job.mode, Concat):
+            raise UserError("Probes read a prime in the context. Use mode=concat.")
+        split = split_items(bench.corpus, self.pairs, job.seed)
+        items = [
+            replace(item, sequences=item.exposures[:2]) for item in split.training + split.test
+        ]
+        training = 4 * len(split.training)
+        with TemporaryDirectory(prefix=".states-", dir=bench.folder) as folder:
+            states, logps, device = _read(bench, items, Path(folder))
+            release_freed_memory()
+            labels = _labels(logps, training, job.seed).to(device)
+            is_class = torch.tensor([name != "continuous" for name in 2 * _LABELS], device=device)
+            log.info("Training the probes.")
+            with bench.record.timing("probes"):
+                scores = [
+                    probe_scores(states.at(layer).to(device), labels, is_class, training, job.seed)
+                    for layer in tqdm(states.layers, unit=" layers", disable=None)
+                ]
+
+        names = ["layer", "probe", "position", "control", "label"]
+        cells = pd.DataFrame(
+            product(states.layers, KINDS, POSITIONS, (False, True), _LABELS), columns=names
+        )
+        table = cells[["layer", "position", "probe", "label", "control"]]
+        table = table.assign(score=torch.stack(scores).flatten().double().numpy())
+        sides = {
+            name: {
+                "sentences": 4 * len(side),
+                "target_verbs": sorted({item.target.group for item in side}),
+                "prime_verbs": sorted({item.prime.group for item in side}),
+            }
+            for name, side in split._asdict().items()
+        }
+        return probe_findings(table, sides)
+
+
+def _read(
+    bench: Bench, items: list[Item], folder: Path
+) -> tuple[States, NDArray[np.float64], torch.device]:
+    """The states and log-prob of each item's four trials. The model is gone afterwards."""
+    resident = ResidentModel(bench.job.model, Need.LAYERS, bench.job.store)
+    model = cast(LanguageModel, resident.load(Need.LAYERS))
+    trials = [
+        (exposure, target, item.target.regions_of(side))
+        for item in items
+        for exposure in item.exposures
+        for side, target in enumerate(item.target.sentences)
+    ]
+    exposures, targets, regions = map(list, zip(*trials, strict=True))
+    (scores,) = bench.score([Stage(Concat(), units_of(items))], model=resident)
+    log.info("Reading the hidden states.")
+    with bench.record.timing("states"):
+        encoded = model.encoder.encode(list(map(Request, targets, map(as_one_text, exposures))))
+        states = States(model, encoded, list(map(places_in, encoded, regions)), folder)
+    return states, scores.logps(exposures, targets), model.device
+
+
+def _labels(logps: NDArray[np.float64], training: int, seed: int) -> torch.Tensor:
+    """[trials, labels]: the true ones, then each shuffled within the training and the test set."""
+    trial = np.arange(len(logps))
+    true = np.column_stack([trial % 2 == 0, logps - logps[trial ^ 1], trial % 4 < 2])
+    rng = np.random.default_rng(seed)
+    shuffled = np.vstack([rng.permuted(part, axis=0) for part in np.split(true, [training])])
+    return torch.tensor(np.hstack([true, shuffled]), dtype=torch.float32)

@@ -1,0 +1,1 @@
+"""Hidden states, and the classifiers that read them."""

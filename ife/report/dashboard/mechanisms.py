@@ -1,0 +1,58 @@
+"""Sets each fine-tuning or vector run beside the concat run of the same model and corpus."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from ife.analysis.agreement import DESIGN_COLUMNS, Agreement
+from ife.analysis.fitting import Numbers
+from ife.report.dashboard.runs import Run
+
+_SAME = ("corpus.hash", "model.id", "model.commit", "model.chat_template")
+_COLUMNS = [
+    "run",
+    "concat",
+    "prime_structure",
+    "level",
+    "n",
+    "r",
+    "shuffled_r",
+    "shuffled_low",
+    "shuffled_high",
+    "points",
+]
+
+
+def agreements(runs: Sequence[Run]) -> pd.DataFrame:
+    """`run` and `concat` are indices into `runs`."""
+    alike = defaultdict(list)
+    for number, run in enumerate(runs):
+        if len(run.groups) and "corpus.hash" in run.settings:
+            alike[tuple(run.settings.get(key) or None for key in _SAME)].append(number)
+    rows: list[dict[str, Any]] = []
+    for numbers in alike.values():
+        concats = [n for n in numbers if runs[n].settings["mode.name"] == "concat"]
+        others = [n for n in numbers if n not in concats]
+        if concats and others:
+            with suppress(
+                OSError, ValueError
+            ):  # a folder may have been passed on without its trials
+                reference = runs[concats[0]]
+                design = pd.read_parquet(
+                    reference.folder / "trials.parquet", columns=DESIGN_COLUMNS
+                )
+                agreement = Agreement(design, _shifts(reference))
+                for number in others:
+                    with suppress(OSError, ValueError):
+                        found = agreement.compare(_shifts(runs[number]))
+                        rows += [{"run": number, "concat": concats[0], **row} for row in found]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _shifts(run: Run) -> Numbers:
+    trials = pd.read_parquet(run.folder / "trials.parquet", columns=["logp", "logp_unprimed"])
+    shifts: Numbers = (trials["logp"] - trials["logp_unprimed"]).to_numpy()
+    return shifts
