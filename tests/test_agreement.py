@@ -18,8 +18,8 @@ def compared(one, other):
     return pd.DataFrame(rows).set_index(["prime_structure", "level"]).loc["DO"]
 
 
-def effect_of(column, rng):
-    codes, names = pd.factorize(TRIALS[column])
+def effect_of(column, rng, trials=TRIALS):
+    codes, names = pd.factorize(trials[column])
     return rng.normal(size=len(names))[codes] * (TRIALS["target_structure"] == "PD").to_numpy()
 
 
@@ -31,6 +31,20 @@ def test_agreement_about_targets_alone_does_not_exceed_the_control():
     ]
     assert found["shuffled_r"] > 0.8
     assert found["r"] == pytest.approx(found["shuffled_r"], abs=0.05)
+
+
+def test_unrelated_mechanisms_leave_the_controls_range_about_one_time_in_twenty():
+    rng = np.random.default_rng(0)
+    trials = TRIALS.assign(prime=TRIALS["prime"] + (TRIALS["item"] % 3).astype(str))
+
+    def noise():
+        return sum(effect_of(name, rng, trials) for name in ("prime", "prime_group", "item"))
+
+    found = pd.DataFrame(
+        row for _ in range(150) for row in Agreement(trials, noise()).compare(noise())
+    )
+    inside = found["r"].between(found["shuffled_low"], found["shuffled_high"])
+    assert inside.groupby(found["level"]).mean().between(0.9, 0.99).all()
 
 
 def test_agreement_about_primes_does():

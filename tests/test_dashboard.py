@@ -58,6 +58,7 @@ def dashboard(tmp_path_factory):
             measured = {"drift": {"mean": 100 * lr + seed}, "prime_loss": {"after": 3}}
             settings = "mode=finetune", f"optimizer.lr={lr}", f"seed={seed}"
             write_run(root / f"tuned-{lr}-{seed}", *settings, slope=slope, **measured)
+    shutil.copytree(root / "tuned-0.0001-0", root / "tuned-0.0001-0" / "earlier-abc")
     ended = {"status": "failed", "error": HOSTILE, "diverged": True}
     write_run(root / "x-diverged", "mode=finetune", "optimizer.lr=0.1", **ended)
     write_run(root / "x-killed", "model=gpt2-medium", status="running")
@@ -128,6 +129,7 @@ def test_the_page_in_a_browser(dashboard):
         ([["seed=1"], ["seed=2", "model.device=cpu", "wandb.group=a"]], ["seed=1", "seed=2"]),
         ([["model.device=cpu"], ["model.device=cuda"]], ["device=cpu", "device=cuda"]),
         ([["model.name=a/m"], ["model.name=b/m"]], ["id=a/m", "id=b/m"]),
+        ([[], ["corpus.pronoun_slot=theme"]], ["pronoun", "pronoun theme"]),
         ([[], []], ["gpt2, concat, pronoun", "gpt2, concat, pronoun (2)"]),
     ],
 )
@@ -135,6 +137,20 @@ def test_a_label_holds_just_what_differs(tmp_path, runs, labels):
     for number, overrides in enumerate(runs):
         write_run(tmp_path / str(number), *overrides)
     assert list(write_dashboard([tmp_path], tmp_path / "d.html").table["label"].unique()) == labels
+
+
+def test_a_repeated_run_is_no_further_seed(tmp_path):
+    for name, lr in enumerate([1e-4, 1e-4, 1e-3]):
+        write_run(tmp_path / str(name), "mode=finetune", f"optimizer.lr={lr}")
+    with opened(write_dashboard([tmp_path], tmp_path / "d.html").page) as page:
+        (slopes,), _ = plotted(page, "sweep")["Slope, PD-PD"]
+    assert min(slopes["error_y"]["array"]) > 0.01
+
+
+def test_slopes_on_other_axes_are_not_subtracted(tmp_path):
+    write_run(tmp_path / "0")
+    write_run(tmp_path / "1", axes={"x": "norms", "y": "share"})
+    assert pd.read_csv(write_dashboard([tmp_path], tmp_path / "d.html").files[3]).empty
 
 
 def test_users_text_stays_text_in_the_tables(tmp_path):

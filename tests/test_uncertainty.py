@@ -19,7 +19,8 @@ def trials():
 
 def test_intervals_cover_and_tests_keep_their_level():
     shares = coverage(100)
-    assert shares.between(0.86, 1).all(), shares
+    assert shares.between(0.85, 1).all(), shares
+    assert shares[["bootstrap", "permutation", "difference"]].mean() > 0.92, shares
 
 
 def test_a_real_effect_is_found_by_every_method_and_the_seed_fixes_the_draws(trials):

@@ -59,6 +59,10 @@ def test_a_scale_of_0_gives_the_unprimed_scores(tiny):
     assert trials["logp"].to_numpy() == pytest.approx(trials["logp_unprimed"], abs=1e-4)
 
 
+def test_a_run_records_the_layer_that_it_took(experiment):
+    assert experiment(small(), "vector").record["mode"]["layer"] == 1
+
+
 def test_the_mean_over_primes_is_part_of_the_key(tiny, tmp_path):
     score(tiny(), tmp_path, SOME, Vector())
     assert score(tiny(), tmp_path, SOME[::-1], Vector())[1].scored_trials == 0

@@ -5,76 +5,107 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from numpy.typing import NDArray
 
 from ife.analysis.fitting import Numbers, apart_from
 from ife.records import NEUTRAL, SCORING_TOLERANCE
 
-DESIGN_COLUMNS = ["item", "prime_group", "prime_structure", "prime", "target_structure", "target"]
-SHUFFLES = 99
+DESIGN_COLUMNS = ["prime_group", "prime_structure", "prime", "target_structure", "target"]
+SHUFFLES = 199
 
 
 class Agreement:
     """Compares any run on one corpus with the `reference` run.
 
-    Shifts come as logp less logp_unprimed, for each of the `trials`. In the control, the
-    reference's shifts change places among the primes that meet the same target. That keeps all that
-    targets and structures explain, so only agreement about particular primes exceeds it.
+    Shifts come as logp less logp_unprimed, for each of the `trials`.
     """
 
     def __init__(self, trials: pd.DataFrame, reference: Numbers) -> None:
-        self._per_item = trials["target_structure"].nunique()
+        self._per_item = trials["target_structure"][:2].nunique()
         pairs = trials[:: self._per_item].reset_index(drop=True)
-        shifts, rng = self._of_pairs(reference), np.random.default_rng(0)
-        self._levels = []
-        for structure, rows in pairs[pairs["prime_structure"] != NEUTRAL].groupby(
-            "prime_structure", sort=False
-        ):
-            rows = rows.sort_values("target", kind="stable")
-            target = pd.factorize(rows["target"])[0]
-            orders = np.argsort(target + rng.random((SHUFFLES, len(rows))), axis=1)
-            own = shifts[rows.index]
-            versions = np.vstack([own, own[orders]])
-            for level, keys in (
-                ("trial", rows.index),
-                ("prime", rows["prime"]),
-                ("group", rows["prime_group"]),
-            ):
-                codes, names = pd.factorize(keys)
-                weights = 1 / np.bincount(codes)[codes]
-                averaging = sparse.csr_array(
-                    (weights, (codes, rows.index)), (len(names), len(pairs))
-                )
-                means = (averaging[:, rows.index] @ versions.T).T
-                self._levels.append(
-                    (structure, level, names, averaging, means[0], _unit_length(means))
-                )
+        shifts = self._of_pairs(reference)
+        self._conditions = {
+            structure: (rows.index, _Condition(rows, shifts[rows.index]))
+            for structure, rows in pairs.groupby("prime_structure", sort=False)
+            if structure != NEUTRAL
+        }
 
     def compare(self, other: Numbers) -> Iterator[dict[str, Any]]:
         shifts = self._of_pairs(other)
-        for structure, level, names, averaging, own, versions in self._levels:
-            means = averaging @ shifts
-            if len(means) < 3 or min(np.ptp(means), np.ptp(own)) < SCORING_TOLERANCE:
-                continue
-            r, *shuffled = versions @ _unit_length(means)
-            low, high = np.quantile(shuffled, [0.025, 0.975])
-            yield {
-                "prime_structure": structure,
-                "level": level,
-                "n": len(means),
-                "r": r,
-                "shuffled_r": np.mean(shuffled),
-                "shuffled_low": low,
-                "shuffled_high": high,
-                "points": [list(names), own.tolist(), means.tolist()] if level == "group" else None,
-            }
+        for structure, (rows, condition) in self._conditions.items():
+            for found in condition.compare(shifts[rows]):
+                yield {"prime_structure": structure, **found}
 
     def _of_pairs(self, shifts: Numbers) -> Numbers:
         """In an alternation, the shift in log-odds of the measured structure."""
         return shifts if self._per_item == 1 else shifts[::2] - shifts[1::2]
 
 
-def _unit_length(values: Numbers) -> Numbers:
-    centred = apart_from(None, values)
-    scaled: Numbers = centred / np.linalg.norm(centred, axis=-1, keepdims=True).clip(min=1e-12)
-    return scaled
+class _Condition:
+    """A shift is the sum of parts for its target, its prime's verb, its prime, and the pair.
+
+    The control keeps the targets' part, and deals each of the others out afresh among its kind. So
+    it agrees about targets, and is as clustered as the true shifts, but knows nothing of primes.
+    """
+
+    def __init__(self, pairs: pd.DataFrame, shifts: Numbers) -> None:
+        self._shifts = shifts
+        self._verb, self._verbs = pd.factorize(pairs["prime_group"])
+        self._prime, target = (pd.factorize(pairs[name])[0] for name in ("prime", "target"))
+        self._of_target = _means(target, shifts)[target]
+        left = shifts - self._of_target
+        of_verb = _means(self._verb, left)
+        left -= of_verb[self._verb]
+        of_prime = _means(self._prime, left)
+        self._of_pair = left - of_prime[self._prime]
+
+        rng = np.random.default_rng(0)
+        self._dealt_verbs, self._dealt_primes = (
+            rng.permuted(np.tile(part, (SHUFFLES, 1)), axis=1) for part in (of_verb, of_prime)
+        )
+        self._dealt_pairs = np.tile(rng.permutation(self._of_pair), 2)
+        self._offsets = rng.integers(len(shifts), size=SHUFFLES)
+
+    def compare(self, other: Numbers) -> Iterator[dict[str, Any]]:
+        trial = np.arange(len(other))
+        for level, codes in (("trial", trial), ("prime", self._prime), ("group", self._verb)):
+            own, theirs = _means(codes, self._shifts), _means(codes, other)
+            if len(own) < 3 or min(np.ptp(own), np.ptp(theirs)) < SCORING_TOLERANCE:
+                continue
+            # The correlation is a weighted sum of the reference's shifts.
+            centred = apart_from(None, theirs)
+            lengths = np.linalg.norm(centred) * np.linalg.norm(apart_from(None, own))
+            weights = (centred / np.bincount(codes) / lengths)[codes]
+            shuffled = (
+                weights @ self._of_target
+                + self._dealt_verbs @ np.bincount(self._verb, weights)
+                # Within a verb the primes' parts cancel, as the pairs' do within a prime.
+                + (
+                    self._dealt_primes @ np.bincount(self._prime, weights)
+                    if level != "group"
+                    else 0
+                )
+                + (self._of_dealt_pairs(weights) if level == "trial" else 0)
+            )
+            low, high = np.quantile(shuffled, [0.025, 0.975], method="weibull").clip(-1, 1)
+            points = (
+                [list(self._verbs), own.tolist(), theirs.tolist()] if level == "group" else None
+            )
+            yield {
+                "level": level,
+                "n": len(own),
+                "r": weights @ self._shifts,
+                "shuffled_r": shuffled.mean(),
+                "shuffled_low": low,
+                "shuffled_high": high,
+                "points": points,
+            }
+
+    def _of_dealt_pairs(self, weights: Numbers) -> Numbers:
+        """One shuffle, read from many starting points, is much quicker than many."""
+        return np.array([weights @ self._dealt_pairs[n : n + len(weights)] for n in self._offsets])
+
+
+def _means(codes: NDArray[np.intp], values: Numbers) -> Numbers:
+    means: Numbers = np.bincount(codes, values) / np.bincount(codes)
+    return means

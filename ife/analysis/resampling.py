@@ -42,7 +42,10 @@ def resample(
     verbs = rng.integers(len(x), size=(RESAMPLES, len(x)))
     drawn = y[verbs] + noise[verbs, rng.integers(redraws, size=verbs.shape)]
     found = slopes(x[verbs], drawn, None if held is None else held[verbs])
-    low, high = np.nanquantile(found, [0.025, 0.975])
+    # Plain percentiles are too narrow for so few verbs, as z is beside t.
+    freedom = len(x) - 2
+    tail = stats.norm.cdf(stats.t.ppf(0.025, freedom) * np.sqrt(len(x) / freedom))
+    low, high = np.nanquantile(found, [tail, 1 - tail])
     test = stats.permutation_test(
         (apart_from(held, y),),
         lambda shuffled, axis: _studentized_slopes(apart_from(held, x), shuffled),

@@ -120,6 +120,7 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             network,
             tokenizer,
             provenance={"name": source, "revision": commit, "parameters": parameters}
+            | {"layers": count_layers(config)}
             | self.model_dump(include={"quantization", "chat_template"}),
             use_tree=self.scorer == "tree",
             batch_nodes=self.batch_nodes,

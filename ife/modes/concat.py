@@ -15,7 +15,7 @@ class Concat(BaseModel, extra="forbid", frozen=True):
     changes_weights: ClassVar[bool] = False
     scores_primes: ClassVar[bool] = True
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, layers: int | None = None) -> dict[str, Any]:
         return {"name": "concat"}
 
     def identity(self) -> dict[str, Any]:

@@ -167,7 +167,7 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
     def need(self) -> Need:
         return Need.ALL_WEIGHTS if self.update == "full" else Need.LAYERS
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, layers: int | None = None) -> dict[str, Any]:
         return {"name": "finetune", "update": self.update, "steps": self.steps, "lr": self.lr}
 
     def identity(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The size of the error signal that a prime would send back through the model."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ from ife.backends.language_model import LanguageModel
 from ife.backends.layers import blocks_of
 from ife.backends.plain import next_token_logps, padded
 from ife.modes.mode import Deliver
-from ife.records import Need, Request, TokenScores, Unit, UnitScores
+from ife.records import Need, Request, TokenScores, Unit, UnitScores, UserError
 
 
 class GradientNorms:
@@ -35,6 +36,7 @@ class GradientNorms:
         # Layer 0 has what lies outside the blocks: the embeddings, the last norm and the head.
         layer_of = {w: layer for layer, block in enumerate(blocks, 1) for w in block.parameters()}
         norms: dict[int, list[Tensor]] = defaultdict(list)
+        scale = 64 if model.network.dtype == torch.float16 else 1  # or small gradients would vanish
 
         def measure(weight: Any) -> None:
             # By rows first: one float32 sum over millions of squares would lose the small ones.
@@ -52,8 +54,12 @@ class GradientNorms:
                     model.network, padded([prime], model.device), prime.first_scored
                 )
                 norms.clear()
-                logps.mean().backward()
-                squares = [float(sum(norms[layer])) for layer in range(len(blocks) + 1)]
+                (scale * logps.mean()).backward()
+                squares = [float(sum(norms[n])) / scale**2 for n in range(len(blocks) + 1)]
+                if not math.isfinite(sum(squares)):
+                    raise UserError(
+                        f"The gradient of {unit.prime!r} overflows. Use model.dtype=float32."
+                    )
                 found = {
                     f"gradient_norm_layer_{n}": square**0.5 for n, square in enumerate(squares)
                 }

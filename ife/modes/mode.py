@@ -45,8 +45,8 @@ class Mode(Measurement, Protocol):
         """Whether it delivers each prime's own scores. If not, they are scored apart."""
         ...
 
-    def describe(self) -> dict[str, Any]:
-        """The mode's name and settings as they take effect, for run.json."""
+    def describe(self, layers: int | None = None) -> dict[str, Any]:
+        """Its name and settings as they take effect, in a model of this depth, for run.json."""
         ...
 
     def for_corpus(self, corpus: Corpus) -> "Mode":

@@ -95,8 +95,12 @@ class Vector(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=
                         f"token's index, {_ALL}, or one of: {', '.join(names)}."
                     )
 
-    def describe(self) -> dict[str, Any]:
-        return {"name": "vector", **self.model_dump(exclude={"seed"})}
+    def describe(self, layers: int | None = None) -> dict[str, Any]:
+        settings = {"name": "vector", **self.model_dump(exclude={"seed"})}
+        return settings | ({"layer": self._layer(layers)} if layers else {})
+
+    def _layer(self, layers: int) -> int:
+        return round(DEFAULT_DEPTH * layers) if self.layer is None else self.layer
 
     def identity(self) -> dict[str, Any]:
         identity = self.describe() | {"primes_and_regions": self._material.digest}
@@ -111,8 +115,7 @@ class Vector(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=
         return sum(map(len, unit.targets))
 
     def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
-        depth = len(blocks_of(model.network))
-        layer = round(DEFAULT_DEPTH * depth) if self.layer is None else self.layer
+        layer = self._layer(len(blocks_of(model.network)))
         targets = list({target: None for unit in units for target in unit.targets})
         encoded = dict(zip(targets, model.encoder.encode(list(map(Request, targets))), strict=True))
         places = {target: self._places(target, encoded[target]) for target in targets}

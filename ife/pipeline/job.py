@@ -95,7 +95,9 @@ class Bench:
             )
         work = asdict(effort)
         self.record.split_timing("scoring", "load", work.pop("load_seconds"))
-        self.record.save(**describe_makers(scores), work=work)
+        made_by = describe_makers(scores)
+        mode = self.job.mode.describe(made_by["model"].get("layers"))
+        self.record.save(**made_by, mode=mode, work=work)
         if store.root:
             log.info("Store: %s, %.1f MB", store.dir, bytes_in(store.root) / 1e6)
         release_freed_memory()

@@ -1,5 +1,7 @@
 """Trains all the probes of one layer together, each with weights of its own."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -30,7 +32,7 @@ def probe_scores(
     generator = torch.Generator().manual_seed(seed)
     probes = _Probes(len(states), states.shape[-1], labels.shape[1], generator).to(states.device)
     # Adam moves each weight by about its rate, so a wider linear probe needs a smaller one.
-    linear = {"params": [probes.linear], "lr": min(0.1, 1 / states.shape[-1])}
+    linear: dict[str, Any] = {"params": [probes.linear], "lr": min(0.1, 1 / states.shape[-1])}
     others = {"params": [weight for weight in probes.parameters() if weight is not probes.linear]}
     optimizer = torch.optim.AdamW([linear, others], _RATE, weight_decay=_WEIGHT_DECAY, fused=True)
     steps = max(_FEWEST_STEPS, _EPOCHS * training // _BATCH)

@@ -22,15 +22,15 @@ _MOST_NUMBERED_LAYERS = 40
 
 def probe_findings(table: pd.DataFrame, split: dict[str, Any]) -> Findings:
     true = table[~table["control"]]
-    signed = true["score"].where(true["label"] != "continuous", -true["score"])
-    best = true.loc[
-        signed.groupby([true["label"], true["probe"], true["position"]], sort=False).idxmax()
-    ]
-    wide = best.pivot(index=["label", "probe"], columns="position", values="score")
+    signed = table["score"].where(table["label"] != "continuous", -table["score"])
+    cells = [table[name] for name in ("label", "probe", "control", "position")]
+    best = table.loc[signed.groupby(cells, sort=False).idxmax()]
+    wide = best.pivot(index=["label", "probe", "control"], columns="position", values="score")
     wide = wide[table["position"].unique()].round(3).rename_axis(columns=None).reset_index()
     words = [
         f"Each probe's score at its best layer, on {split['test']['sentences']:,} sentences whose "
-        "target verbs it had not met: accuracy, or for continuous the mean absolute error."
+        "target verbs it had not met: accuracy, or for continuous the mean absolute error. "
+        "The best of many layers lies above chance, as the shuffled control shows."
     ]
     panels = probe_panels(table)
     return Findings(
@@ -40,7 +40,8 @@ def probe_findings(table: pd.DataFrame, split: dict[str, Any]) -> Findings:
         drawings={f"probes_{label}": partial(heat_map_figure, panels[label]) for label in panels},
         sections={"split": split},
         numbers={
-            f"probes/{r.label}/{r.probe}/{r.position}/best": r.score for r in best.itertuples()
+            f"probes/{r.label}/{r.probe}/{r.position}/best{'_control' * r.control}": r.score
+            for r in best.itertuples()
         },
         template="heat_maps.html",
         page_values={

@@ -15,6 +15,7 @@ _EARLIER = {
     "corpus.shared": None,
     "corpus.neutral": False,
 }
+_MEASURED = ("model.dtype", "model.commit", "model.parameters", "corpus.hash")
 _INCIDENTAL = {
     *("model.device", "model.device_map", "model.max_memory", "model.offload_dir", "model.scorer"),
     *("model.batch_nodes", "model.cpu_kernels", "model.batch_size", "model.concurrency"),
@@ -46,12 +47,14 @@ def settings_of(record: Mapping[str, Any]) -> Settings:
         "optimizer.name": str(given.pop("optimizer.algorithm", "")).rpartition(".")[2].lower(),
     }
     dtype, lr = given.pop("model.dtype", "auto"), given.pop("optimizer.lr", None)
+    layer = given.pop("mode.layer", None)
     found = {
         "model.id": given.pop("model.name", None),
         "model.commit": model.get("revision"),
         "model.parameters": model.get("parameters"),
         "model.dtype": model.get("dtype", None if dtype == "auto" else dtype),
         "optimizer.lr": record.get("mode", {}).get("lr", lr),
+        "mode.layer": record.get("mode", {}).get("layer", layer),
         "corpus.hash": corpus.get("hash", "")[:12],
     }
     kept = {
@@ -85,12 +88,11 @@ def differing_keys(runs: Sequence[Settings]) -> list[str]:
     """A key that only some runs have counts if those runs disagree, or if it alone parts two."""
     keys = list(dict.fromkeys([*_NAMES, *(key for run in runs for key in run)]))
     chosen = [key for key in keys if key not in _INCIDENTAL and _varies(key, runs, among_all=False)]
-    for key in sorted(keys, key=lambda key: key in _INCIDENTAL):
+    for key in sorted(keys, key=lambda key: (key in _MEASURED, key in _INCIDENTAL)):
         alike = defaultdict(list)
         for run in runs:
             alike[tuple(repr(run.get(each)) for each in chosen)].append(run)
-        is_measured = key in ("model.dtype", "model.commit", "model.parameters", "corpus.hash")
-        if any(_varies(key, group, among_all=not is_measured) for group in alike.values()):
+        if any(_varies(key, group, among_all=key not in _MEASURED) for group in alike.values()):
             chosen.append(key)
     return chosen
 
@@ -124,6 +126,7 @@ def _flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 def _corpus_name(given: Settings) -> str:
     if given.get("corpus.alternation") == "dative":
-        return "pronoun" if given.get("corpus.pronoun_slot") else "nopronoun"
+        slot = given.get("corpus.pronoun_slot")
+        return {"recipient": "pronoun", None: "nopronoun"}.get(slot, f"pronoun {slot}")
     source = given.get("corpus.alternation") or given.get("corpus.task") or given.get("corpus.path")
     return PurePath(str(source or str(given.get("corpus._target_")).rpartition(".")[2])).name

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-_STARTS_A_FORMULA = r"([=+\-@\t\r])"
+_STARTS_A_FORMULA = r"([=+\-@\t\r][\s\S])"  # a sign alone, such as the star "+", is no formula
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:

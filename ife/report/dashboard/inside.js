@@ -7,10 +7,10 @@ function drawAgreement({ finished }) {
   const level = name => row => row.levels.find(each => each.level === name);
   const lines = [...groupBy(rows, row => `${row.run} ${row.prime_structure}`).values()]
     .map(levels => ({ run: levels[0].run, condition: `${levels[0].prime_structure} primes`, levels }));
-  fill("agreement", tableByRun(lines, [["trial", "trial"], ["prime", "prime"], ["group", "verb"]].flatMap(([name, words]) => [
+  fill("agreement", tableByRun(lines, [["beside", line => runs[line.levels[0].concat].label, "text"], ...[["trial", "trial"], ["prime", "prime"], ["group", "verb"]].flatMap(([name, words]) => [
     [`r by ${words}`, line => signed(level(name)(line)?.r)],
     ["shuffled", line => interval(level(name)(line)?.shuffled_low, level(name)(line)?.shuffled_high)],
-  ])));
+  ])]));
 
   const structures = distinct(rows.map(row => row.prime_structure));
   const charts = [...groupBy(rows.filter(row => row.points), row => row.run)].map(([id, byStructure]) => {

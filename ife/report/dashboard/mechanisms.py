@@ -11,7 +11,7 @@ from ife.analysis.agreement import DESIGN_COLUMNS, Agreement
 from ife.analysis.fitting import Numbers
 from ife.report.dashboard.runs import Run
 
-_SAME = ("corpus.hash", "model.id", "model.commit", "model.chat_template")
+_SAME = ("corpus.hash", "model.id", "model.commit", "model.chat_template", "model.quantization")
 _COLUMNS = [
     "run",
     "concat",
@@ -35,6 +35,7 @@ def agreements(runs: Sequence[Run]) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
     for numbers in alike.values():
         concats = [n for n in numbers if runs[n].settings["mode.name"] == "concat"]
+        concats.sort(key=lambda n: runs[n].settings.get("model.dtype") != "float32")
         others = [n for n in numbers if n not in concats]
         if concats and others:
             with suppress(

@@ -23,7 +23,6 @@ from ife.report.run_settings import differing_keys, label, mode_name, shown
 from ife.report.tables import write_csv
 from ife.report.templates import TEMPLATES
 
-_AXES_OF_VERSION_0_1 = {"x": "Verb bias: unprimed PD share", "y": "PD share of the targets"}
 _MOST_BASELINES = 24  # every run is compared with each of them, so the page would grow as a square
 
 
@@ -116,6 +115,8 @@ def _differences(runs: Sequence[Run], table: pd.DataFrame, candidates: int) -> p
         "p",
     ]
     differences = pd.concat([pd.DataFrame(), *parts]).reindex(columns=columns)
+    x_axes = pd.Series([run.axes["x"] for run in runs])
+    differences = differences[differences["run"].map(x_axes) == differences["baseline"].map(x_axes)]
     return differences.assign(stars=differences["p"].map(stars))
 
 
@@ -135,7 +136,7 @@ def _for_page(run: Run, name: str, folder: str, keys: Sequence[str]) -> dict[str
         "mode": mode_name(settings),
         "corpus": settings.get("corpus.name"),
         "measured": next(iter(run.record.get("corpus", {}).get("structures", [])), None),
-        "axes": run.record.get("axes", _AXES_OF_VERSION_0_1),
+        "axes": run.axes,
         "panels": [
             panel._asdict() | {"cells": _records(panel.cells, index=True)} for panel in run.panels
         ],

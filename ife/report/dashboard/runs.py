@@ -16,7 +16,7 @@ from ife.report.panels import Panel, probe_panels, vector_panels
 from ife.report.run_settings import Settings, settings_of
 from ife.report.tables import read_csv
 
-_HOLD_NO_RUNS = ("wandb", "figures")
+_AXES_OF_VERSION_0_1 = {"x": "Verb bias: unprimed PD share", "y": "PD share of the targets"}
 _HEAT_MAPS = {
     "probes": ("probes.csv", probe_panels),
     "vectormap": ("vector_map.csv", vector_panels),
@@ -35,6 +35,10 @@ class Run:
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)
     panels: Sequence[Panel] = ()
+
+    @property
+    def axes(self) -> dict[str, str]:
+        return dict(self.record.get("axes", _AXES_OF_VERSION_0_1))
 
 
 def find_runs(folders: Sequence[Path]) -> list[Run]:
@@ -56,7 +60,9 @@ def _run_folders(top: Path) -> Iterator[Path]:
     if not top.is_dir():
         raise UserError(f"{top} is not a folder. Check the path.")
     for folder, inner, files in os.walk(top):
-        inner[:] = [name for name in inner if name not in _HOLD_NO_RUNS and name[0] != "."]
+        inner[:] = [name for name in inner if name != "wandb" and name[0] != "."]
+        if "run.json" in files:  # its superseded results count only if they are named
+            inner[:] = [name for name in inner if not name.startswith("earlier-")]
         inner.sort(key=lambda name: name.zfill(12) if name.isdigit() else name)
         if "run.json" in files:
             yield Path(folder)
@@ -79,7 +85,8 @@ def _read(folder: Path) -> Run:
         by_label = to_panels(read_csv(folder / file, ["position"]))
         panels = [panel for some in by_label.values() for panel in some]
         return Run(folder, "finished", "", settings, record, panels=panels)
-    if "optimizer.lr" in settings and "prime_loss" not in record:  # as version 0.1 left it
+    lacks_loss = "optimizer.lr" in settings and "prime_loss" not in record  # as version 0.1 left it
+    if lacks_loss and (folder / "trials.parquet").exists():
         columns = ["prime", "prime_loss_before", "prime_loss_after"]
         trials = pq.read_table(folder / "trials.parquet", columns=columns).to_pandas()
         record["prime_loss"] = prime_loss(trials)

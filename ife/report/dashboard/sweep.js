@@ -17,7 +17,8 @@ function sweptKeys(some) {
 function pointsOf(line, key, measure) {
   const bySetting = groupBy(line.runs.filter(run => measure(run)?.y != null), run => run.settings[key]);
   return inOrder(bySetting.keys()).map(x => {
-    const seeds = bySetting.get(x).map(measure);
+    // A repeated run is no further seed.
+    const seeds = [...groupBy(bySetting.get(x), run => run.settings.seed).values()].map(same => measure(same.at(-1)));
     const ys = seeds.map(seed => seed.y);
     return { x, ...(seeds.length > 1 ? { y: mean(ys), low: Math.min(...ys), high: Math.max(...ys) } : seeds[0]), count: seeds.length };
   });

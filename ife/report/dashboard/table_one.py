@@ -14,6 +14,7 @@ _ORGANISATIONS = ("openai-community/", "meta-llama/")
 _PAPERS_RECIPE = {
     "mode.update": "full",
     "mode.steps": 10,
+    "mode.penalty_weight": 0.8,
     "optimizer.name": "adam",
     "optimizer.lr": 1e-5,
 }
