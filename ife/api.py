@@ -97,10 +97,15 @@ def load_model(name: PathName = "gpt2", /, **settings: Any) -> Model:
 def score_pairs(model: Model, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
     """A row for each prime and target, with the target's `logp` and `logp_unprimed`."""
     if isinstance(pairs, pd.DataFrame):
-        pairs = pairs[["prime", "target"]].itertuples(index=False)
-    rows = [tuple(map(as_displayed, pair)) for pair in pairs]
-    if empty := [n for n, row in enumerate(rows) if len(row) != 2 or not row[1]]:
-        raise UserError(f"Pair {empty[0]} is not a prime and a target. Give two texts.")
+        pairs = pairs.reindex(columns=["prime", "target"]).itertuples(index=False)
+    rows = []
+    for number, pair in enumerate(pairs):
+        texts = (
+            [] if isinstance(pair, str) else [as_displayed(t) for t in pair if isinstance(t, str)]
+        )
+        if len(texts) != 2 or len(pair) != 2 or not texts[1]:
+            raise UserError(f"Pair {number} is {pair!r}. Give a `prime` and a `target`, as text.")
+        rows.append(texts)
     table = pd.DataFrame(rows, columns=["prime", "target"])
     if not rows:
         return table.assign(logp=0.0, logp_unprimed=0.0)

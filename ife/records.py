@@ -102,6 +102,8 @@ class Corpus:
     has_neutral_primes: bool = False
     extras: Mapping[str, Sequence[Any]] = field(default_factory=dict, compare=False)
     """A user's own columns, with a value for each trial."""
+    is_order_guessed: bool = field(default=False, compare=False)
+    """Whether the measured structure is only the first in the alphabet."""
 
     @property
     def is_task(self) -> bool:

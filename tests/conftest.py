@@ -3,6 +3,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import torch
 
 import ife
 from ife.backends.loading import LocalModel
@@ -11,6 +12,10 @@ from tests.tiny_models import save_tiny_model
 GPT2 = "openai-community/gpt2"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
 ROOT = Path(__file__).parents[1]
+
+# Two tests run at once, and threads that wait for a busy core are slower than none.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,10 @@ SAME_CONTENT = {
     "title and blank rows": written([["My stimuli"], [], ROWS[0], [""] * 6, *ROWS[1:], []]),
     "other columns": written([["note", *reversed(row), ""] for row in ROWS]),
     "trailing commas": written([ROWS[0], *([*row, ""] for row in ROWS[1:])]),
+    "a title that names a verb": written(
+        [["Order: subject", "verb", "object"], ["verb", "DO", "PD"] * 2, *ROWS]
+    ),
+    "padded quotes": CLEAN.replace('",', '" ,').replace('"\n', '" \n').encode(),
     "padding": written([[f" {cell} " for cell in row] for row in ROWS]),
     "header spelling": written([[c.replace("_", " ").title() for c in ROWS[0]], *ROWS[1:]]),
     "two files joined": written([*ROWS[:3], ROWS[0], *ROWS[3:]]),

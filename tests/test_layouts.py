@@ -12,7 +12,7 @@ from ife.corpus.alignment import find_regions
 from ife.corpus.file import FileCorpus
 from ife.corpus.generated import GeneratedCorpus
 from ife.corpus.norms import read_norms
-from ife.records import UserError
+from ife.records import Item, Twins, UserError
 from tests.test_corpus_file import CLEAN, PAIRS, ROWS, written
 
 AUTHORS = [
@@ -61,6 +61,27 @@ def test_the_authors_rows_in_any_order_give_their_items_and_columns(read, seed):
     assert corpus.extras == {"note": trials}
 
 
+@pytest.mark.parametrize(
+    "frames",
+    [
+        ("The {1} was seen by the {0}.", "The {0} saw the {1}."),
+        ("{0} ga {1} o mita.", "{1} o {0} ga mita."),
+    ],
+)
+def test_a_sentence_is_not_paired_with_its_role_reversal(read, frames):
+    roles = ("boy", "girl"), ("girl", "boy")
+    items = [
+        Item(ITEMS[0].prime, Twins("see", tuple(f.format(*each) for f in frames))) for each in roles
+    ]
+    rows = trial_rows(items)
+    assert list(read([AUTHORS, *rows]).items) == items
+    if "by" in frames[0]:
+        assert set(read([AUTHORS, *sorted(rows)]).items) == set(items)
+    else:
+        with pytest.raises(UserError, match="could both be the twin"):
+            read([AUTHORS, *sorted(rows)])
+
+
 @pytest.mark.parametrize("missing", range(4))
 def test_a_half_pair_is_named_with_one_of_its_rows(read, missing):
     rows = trial_rows(ITEMS[::40])
@@ -71,8 +92,8 @@ def test_a_half_pair_is_named_with_one_of_its_rows(read, missing):
 
 def test_an_unknown_structure_is_named_with_its_row(read):
     rows = trial_rows(ITEMS[:3])
-    rows[5][3] = "PP"
-    with pytest.raises(UserError, match="line 7: 'pp' is an unknown structure"):
+    rows[5][3] = "XY"
+    with pytest.raises(UserError, match="line 7: 'xy' is an unknown structure"):
         read([AUTHORS, *rows])
 
 
@@ -100,6 +121,8 @@ def test_any_two_structures_in_any_language(read):
     [
         ("cp1250", "těžkou"),
         ("cp1250", "nőnek"),
+        ("cp1250", "Kuchař dal čaj"),
+        ("cp1250", "bună"),
         ("cp1251", "книгу"),
         ("cp1253", "βιβλίο"),
         ("cp1254", "öğretmen"),
@@ -148,12 +171,17 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
 
 
 def test_a_mapping_names_any_header_and_other_columns_keep_their_values(read):
-    titles = ["V 1", *ROWS[0][1:], "prime_verb", "RT", "id"]
-    rows = [titles, [*ROWS[1], "gave", "-1,5", "007"], [*ROWS[2], "bought", "", "8"]]
+    titles = ["V 1", *ROWS[0][1:], "prime_verb", "RT", "id", "list"]
+    rows = [titles, [*ROWS[1], "gave", "-1,5", "007", "1.1"], [*ROWS[2], "bought", "", "8", "1.10"]]
     corpus = read(written(rows, delimiter=";"), columns={"prime_verb": "v 1"})
     assert corpus.items == FileCorpus(path=PAIRS).build().items[:2]
     firsts = {name: values[::4] for name, values in corpus.extras.items()}
-    assert firsts == {"prime_verb": ["gave", "bought"], "RT": [-1.5, None], "id": ["007", "8"]}
+    assert firsts == {
+        "prime_verb": ["gave", "bought"],
+        "RT": [-1.5, None],
+        "id": ["007", "8"],
+        "list": ["1.1", "1.10"],
+    }
 
 
 def test_prime_lms_layout_gets_its_verbs_and_the_scoring_convention(read, caplog):

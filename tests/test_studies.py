@@ -126,7 +126,7 @@ def test_norms_become_the_x_axis(experiment, tmp_path):
 
 
 def test_a_users_columns_travel_as_text_and_never_replace_ours(experiment, tmp_path):
-    titles, cells = ["item", "logp", "=sum, of it"], ["a1", "-2.5", "@x"]
+    titles, cells = ["item", "logp", "=sum, of it"], ["a1", "-2.5", "@x;=1"]
     (tmp_path / "my.csv").write_bytes(
         written([ROWS[0] + titles, *(row + cells for row in ROWS[1:])])
     )
@@ -134,9 +134,22 @@ def test_a_users_columns_travel_as_text_and_never_replace_ours(experiment, tmp_p
     assert result.trials.iloc[0, -3:].to_dict() == {
         "file_item": "a1",
         "file_logp": -2.5,
-        titles[2]: "@x",
+        titles[2]: "@x;=1",
     }
-    assert pd.read_csv(result.folder / "trials.csv")["'=sum, of it"][0] == "'@x"
+    assert pd.read_csv(result.folder / "trials.csv")["'=sum, of it"][0] == "'@x;'=1"
+
+
+def test_structures_of_any_name_run_but_need_an_order_for_norms(experiment, tmp_path):
+    rows = [
+        [verb, f"A {n} {verb}.", f"{verb} a {n}."]
+        for verb in ("sat", "ran", "ate")
+        for n in ("cat", "dog")
+    ]
+    (tmp_path / "my.csv").write_bytes(written([["verb", "neutral", "marked"], *rows]))
+    corpus = {"name": "file", "path": tmp_path / "my.csv"}
+    assert set(experiment(corpus).fits["condition"]) == {"marked-marked", "neutral-marked"}
+    with pytest.raises(ife.UserError, match="lean towards marked or neutral"):
+        experiment(corpus, study={"name": "priming", "norms": "any.csv"})
 
 
 def test_a_design_that_cannot_separate_verb_from_target_says_so(experiment):

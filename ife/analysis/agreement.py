@@ -27,7 +27,7 @@ class Agreement:
         self._conditions = {
             structure: (rows.index, _Condition(rows, shifts[rows.index]))
             for structure, rows in pairs.groupby("prime_structure", sort=False)
-            if structure != NEUTRAL
+            if structure != NEUTRAL or NEUTRAL in list(trials["target_structure"][:2])
         }
 
     def compare(self, other: Numbers) -> Iterator[dict[str, Any]]:

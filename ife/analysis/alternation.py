@@ -21,7 +21,7 @@ from ife.analysis.statistics import (
     verb_values,
 )
 from ife.analysis.verdict import Finding, draw_verdict, judge, not_tested
-from ife.records import NEUTRAL, SCORING_TOLERANCE
+from ife.records import SCORING_TOLERANCE
 
 
 def analyse(
@@ -32,7 +32,7 @@ def analyse(
 ) -> Results:
     """With `norms`, they are the verbs' biases, and verbs without one are left out of the fits."""
     measured, alternative = structures
-    is_neutral = trials["prime_structure"] == NEUTRAL
+    is_neutral = ~trials["prime_structure"].isin(structures)
     pairs = pair_up(trials[~is_neutral], measured)
     # A condition is named for the prime's structure and the measured one: PD-PD and DO-PD.
     subsets = {f"{s}-{measured}": pairs[pairs["prime_structure"] == s] for s in structures}

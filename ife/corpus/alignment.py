@@ -15,12 +15,23 @@ _NOUN_PHRASES = ("subject", "theme", "recipient", "agent", "patient")
 
 
 def find_regions(sentences: Sequence[str]) -> tuple[tuple[Region, ...], ...]:
-    words = [list(re.finditer(r"\S+", _STOP.sub("", sentence))) for sentence in sentences]
-    one, other = ([word[0].casefold() for word in each] for each in words)
-    plans = _dative(one, other) or _passive(one, other)
-    if not plans and (swapped := _dative(other, one) or _passive(other, one)):
-        plans = swapped[::-1]
-    return tuple(map(_regions, sentences, words, plans or _unknown(one, other)))
+    one, other = map(_words, sentences)
+    plans = _plans(one, other) or _unknown(one, other)
+    return tuple(map(_regions, sentences, plans))
+
+
+def are_aligned(one: str, other: str) -> bool:
+    """Whether they are a dative's or a passive's two forms."""
+    return _plans(_words(one), _words(other)) is not None
+
+
+def _words(sentence: str) -> list[str]:
+    return _STOP.sub("", sentence).casefold().split()
+
+
+def _plans(one: list[str], other: list[str]) -> list[_Plan] | None:
+    swapped = _dative(other, one) or _passive(other, one)
+    return _dative(one, other) or _passive(one, other) or (swapped and swapped[::-1])
 
 
 def find_verb(sentences: Sequence[str], regions: Sequence[Sequence[Region]]) -> str | None:
@@ -73,7 +84,8 @@ def _unknown(one: list[str], other: list[str]) -> list[_Plan]:
     return [[("shared start", shared), ("rest", len(each) - shared)] for each in (one, other)]
 
 
-def _regions(sentence: str, words: list[re.Match[str]], plan: _Plan) -> tuple[Region, ...]:
+def _regions(sentence: str, plan: _Plan) -> tuple[Region, ...]:
+    words = list(re.finditer(r"\S+", _STOP.sub("", sentence)))
     regions, used = [], 0
     for name, count in plan:
         if count:

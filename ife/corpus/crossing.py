@@ -31,6 +31,8 @@ def cross(pairs: Sequence[Twins], max_items: int, seed: int) -> list[tuple[int, 
     ranks = max(map(len, pools))
     while ranks > 1 and verbs_met * sum(min(ranks, len(pool)) for pool in pools) > max_items:
         ranks -= 1
+    if (fewest := verbs_met * len(pools)) > max_items:
+        raise UserError(f"{len(pools)} verbs need {fewest:,} items. Raise corpus.max_items.")
 
     words = {
         i: set(re.findall(r"\w+", " ".join(pairs[i].sentences).lower()))

@@ -2,13 +2,14 @@
 
 import codecs
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
 from ife.corpus.crossing import cross
-from ife.corpus.layouts import ROLES, Layout, closest_layout
+from ife.corpus.layouts import ROLES, Layout, closest_layout, is_known
 from ife.corpus.table_file import Table, column_name, open_table
 from ife.corpus.trial_rows import gather_items
 from ife.corpus.written_twins import TwinMaker
@@ -45,12 +46,21 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=T
     def build(self) -> Corpus:
         table = open_table(
             self.path.expanduser(),
+            # A title above the header could pass for that of a list, so that comes last.
+            lambda header: closest_layout(header, self.structures, with_lists=False).columns,
             lambda header: closest_layout(header, self.structures).columns,
-            self.columns,
-            self.encoding,
-            self.sheet,
+            renamed=self.columns,
+            encoding=self.encoding,
+            sheet=self.sheet,
         )
         layout = closest_layout(table.header, self.structures)
+        for column, title in (self.columns or {}).items():
+            if column_name(title) not in map(column_name, table.titles):
+                raise UserError(f"{self.path} has no column {title}. Correct corpus.columns.")
+            if column_name(column) not in layout.columns:
+                raise UserError(
+                    f"corpus.columns: {column} is not one of {', '.join(layout.columns)}."
+                )
         if layout.row_is == "an item" and TRIALS_PER_ITEM * table.most_rows > MAX_TRIALS:
             raise UserError(f"{self.path} makes more than {MAX_TRIALS:,} trials. Split it.")
         maker = TwinMaker(table, layout, self.verbatim)
@@ -63,6 +73,12 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=T
                 "corpus.verbatim=true keeps them as they are.",
                 *(f"{len(maker.changed):,}", *next(iter(maker.changed.items()))),
             )
+        if not self.structures and not is_known(corpus.structures):
+            log.info(
+                "Measuring the share of '%s'. corpus.structures sets the order.",
+                corpus.structures[0],
+            )
+            return replace(corpus, is_order_guessed=True)
         return corpus
 
     def _read(self, table: Table, layout: Layout, maker: TwinMaker) -> Corpus:

@@ -9,7 +9,8 @@ from ife.records import UserError
 
 ROLES = ("prime", "target")
 DATIVE = ("PD", "DO")
-_KNOWN = (DATIVE, ("PO", "DO"), ("passive", "active"), ("that", "zero"))
+_PASSIVE = ("passive", "active")
+_KNOWN = (DATIVE, ("PO", "DO"), ("PP", "DO"), _PASSIVE, ("that", "zero"))
 """The structure whose share is measured comes first."""
 
 
@@ -40,7 +41,7 @@ class Layout:
 DAIS = Layout("a pair", DATIVE, (Side(None, ("pdsentence", "dosentence")),), lacks_full_stops=True)
 _PUBLISHED = (
     Layout("an item", DATIVE, (Side(None, ("ppo", "pdo")), Side(None, ("tpo", "tdo")))),
-    Layout("an item", _KNOWN[2], (Side(None, ("pp", "pa")), Side(None, ("tp", "ta")))),
+    Layout("an item", _PASSIVE, (Side(None, ("pp", "pa")), Side(None, ("tp", "ta")))),
     DAIS,
 )
 _AUTHORS = Layout(
@@ -48,7 +49,9 @@ _AUTHORS = Layout(
 )
 
 
-def closest_layout(header: Sequence[str], given: Sequence[str] | None) -> Layout:
+def closest_layout(
+    header: Sequence[str], given: Sequence[str] | None, with_lists: bool = True
+) -> Layout:
     """`given` are the structures, if the user has named them."""
     present = set(header) - {""}
     if present.issuperset(_AUTHORS.columns):
@@ -59,12 +62,14 @@ def closest_layout(header: Sequence[str], given: Sequence[str] | None) -> Layout
     # A structure has a column on both sides, unless one of its columns is the mistake.
     names = (primes & targets if len(primes & targets) > 2 else primes | targets) - {"verb"}
     in_item = name_structures(names, given, "verb" in primes & targets)
-    listed = name_structures(present - {"verb"}, given, "verb" in present and not primes)
+    listed = name_structures(
+        present - {"verb"}, given, with_lists and "verb" in present and not primes
+    )
     layouts = [
         Layout("an item", in_item, tuple(_side(f"{role}_", in_item) for role in ROLES)),
         _AUTHORS,
-        Layout("a pair", listed, (_side("", listed),)),
         *_PUBLISHED,
+        *([Layout("a pair", listed, (_side("", listed),))] if with_lists else []),
     ]
     complete = [layout for layout in layouts if present.issuperset(layout.columns)]
     return (complete or [max(layouts, key=lambda layout: len(present & set(layout.columns)))])[0]
@@ -87,6 +92,10 @@ def name_structures(
             "one first, as in 'corpus.structures=[passive,active]'."
         )
     return next((known for known in _KNOWN if {n.lower() for n in known} & set(names)), DATIVE)
+
+
+def is_known(structures: Sequence[str]) -> bool:
+    return tuple(structures) in _KNOWN
 
 
 def _known_names() -> set[str]:

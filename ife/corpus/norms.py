@@ -19,7 +19,7 @@ def read_norms(path: Path, measured: str) -> dict[str, float]:
         lambda header: [*DAIS.columns, _PREFERENCE] if _PREFERENCE in header else ["verb", "bias"],
     )
     if _PREFERENCE in table.header:
-        if measured not in ("PD", "PO"):
+        if measured.upper() not in ("PD", "PO", "PP"):
             raise UserError(f"{path} rates datives, and this corpus measures {measured}.")
         return _from_dais(table)
     norms: dict[str, float] = {}

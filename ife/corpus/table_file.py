@@ -74,7 +74,9 @@ class Table:
             if title and name not in used:
                 cells = [row.cells[place] for row in rows]
                 numbers = {cell: self.number(cell) for cell in set(cells) - {"", "NA"}}
-                values = {c: c or None for c in cells} if None in numbers.values() else numbers
+                # Labels such as 1.1 and 1.10 must stay apart.
+                is_text = len(set(numbers.values()) - {None}) < len(numbers)
+                values = {cell: cell or None for cell in cells} if is_text else numbers
                 while title in columns:
                     title += "_"
                 columns[title] = list(map(values.get, cells))
@@ -86,26 +88,26 @@ class Table:
 
 
 def column_name(cell: str) -> str:
-    return re.sub(r"[\s_.-]+", "_", as_displayed(cell).lower())
+    return re.sub(r"[\s_-]+", "_", as_displayed(cell).lower())
 
 
 def open_table(
     path: Path,
-    required: Required,
+    *kinds: Required,
     renamed: Mapping[str, str] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """`renamed` gives the file's own title for some columns."""
+    """The first of these `kinds` that has a header. `renamed` gives the file's own titles."""
     require_readable(path)
-    search = _HeaderSearch(
-        required, {column_name(v): column_name(k) for k, v in (renamed or {}).items()}
-    )
-    if path.suffix.lower() in _WORKBOOKS:
-        tables = list(_sheets(path, sheet, search))
+    names = {column_name(title): column_name(name) for name, title in (renamed or {}).items()}
+    is_workbook = path.suffix.lower() in _WORKBOOKS
+    content: Any = _read_sheets(path, sheet) if is_workbook else _read_lines(path, encoding)
+    for required in kinds:
+        search = _HeaderSearch(required, names)
+        if tables := list((_sheets if is_workbook else _delimited)(path, content, search)):
+            break
     else:
-        tables = list(islice(_delimited(path, encoding, search), 1))
-    if not tables:
         raise UserError(search.complaint(path))
     if len(tables) > 1:
         raise UserError(f"{path} has several sheets with such columns. Name one as corpus.sheet.")
@@ -142,12 +144,7 @@ class _HeaderSearch:
         return f"{path} has no column {missing}. Give it a header with {wanted}."
 
 
-def _require_few_rows(path: Path, count: int) -> None:
-    if count > MAX_ROWS + _ROWS_SEARCHED_FOR_HEADER:
-        raise UserError(f"{path} has more than {MAX_ROWS:,} rows. Split it.")
-
-
-def _sheets(path: Path, wanted: str | None, search: _HeaderSearch) -> Iterator[Table]:
+def _read_sheets(path: Path, wanted: str | None) -> dict[str, list[list[str]]]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             if wanted and wanted not in book.sheet_names:
@@ -161,13 +158,21 @@ def _sheets(path: Path, wanted: str | None, search: _HeaderSearch) -> Iterator[T
         raise UserError(
             f"Cannot read {path} as a workbook: {gist(error)}. Save it again."
         ) from error
-    for sheet in sheets:
-        rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    return {
+        sheet.name: [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+        for sheet in sheets
+    }
+
+
+def _sheets(
+    path: Path, sheets: Mapping[str, list[list[str]]], search: _HeaderSearch
+) -> Iterator[Table]:
+    for name, rows in sheets.items():
         for index, titles in enumerate(rows[:_ROWS_SEARCHED_FOR_HEADER]):
             if search.accepts(titles):
                 numbered = map(Row._make, enumerate(rows[index + 1 :], index + 2))
                 yield _table(
-                    f"{path}, sheet {sheet.name}, row",
+                    f"{path}, sheet {name}, row",
                     titles,
                     search,
                     numbered,
@@ -180,12 +185,17 @@ def _cell_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
-def _delimited(path: Path, encoding: str | None, search: _HeaderSearch) -> Iterator[Table]:
+def _read_lines(path: Path, encoding: str | None) -> list[str]:
     with path.open("rb") as file:  # before any decoding, which would take a while
         blocks = iter(partial(file.read, 1 << 24), b"")
-        _require_few_rows(path, sum(block.count(b"\n") or block.count(b"\r") for block in blocks))
+        count = sum(block.count(b"\n") or block.count(b"\r") for block in blocks)
+    if count > MAX_ROWS + _ROWS_SEARCHED_FOR_HEADER:
+        raise UserError(f"{path} has more than {MAX_ROWS:,} rows. Split it.")
     text = read_text(path, encoding, ", or name its own, as in corpus.encoding=cp1250")
-    lines = io.StringIO(text, newline=None).readlines()
+    return io.StringIO(text, newline=None).readlines()
+
+
+def _delimited(path: Path, lines: list[str], search: _HeaderSearch) -> Iterator[Table]:
     for index, line in enumerate(lines[:_ROWS_SEARCHED_FOR_HEADER]):
         for delimiter in _DELIMITERS:
             start = line[: csv.field_size_limit()]
@@ -194,6 +204,7 @@ def _delimited(path: Path, encoding: str | None, search: _HeaderSearch) -> Itera
                 rows = _parsed(path, lines, index + 1, delimiter, len(titles))
                 count = sum(bool(line.strip(f"{delimiter} \n")) for line in lines[index + 1 :])
                 yield _table(f"{path}, line", titles, search, rows, count, delimiter == ";")
+                return
 
 
 def _table(
@@ -216,7 +227,8 @@ def _table(
 
 
 def _parsed(path: Path, lines: list[str], start: int, delimiter: str, width: int) -> Iterator[Row]:
-    body = islice(lines, start, None)
+    padding = re.compile(rf'(?<!")" +(?={re.escape(delimiter)}|$)')  # after a closing quote
+    body = (padding.sub('"', line) if '" ' in line else line for line in islice(lines, start, None))
     rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = start + 1
     first_wide_line, some_row_fits = None, False

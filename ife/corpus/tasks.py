@@ -8,7 +8,7 @@ from random import Random
 from pydantic import BaseModel, Field
 
 from ife.corpus.frames import placeholders
-from ife.corpus.table_file import open_table
+from ife.corpus.table_file import column_name, open_table
 from ife.records import ANSWER, FULL_STOP, MAX_TRIALS, Corpus, Item, Region, Twins, UserError
 from ife.text_file import as_displayed
 
@@ -45,6 +45,8 @@ class TaskCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
         return Corpus((ANSWER,), items)
 
     def _fields(self) -> list[str]:
+        if "\n" in self.template:
+            raise UserError("corpus.template has a line break. Put it on one line.")
         question, found, rest = self.template.partition(f"{{{ANSWER}}}")
         try:
             fields = placeholders(question)
@@ -64,8 +66,9 @@ class TaskCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
         else:
             built_in = Path(__file__).with_name("capitals.csv")
             path = built_in if self.task == "capitals" else Path(self.task).expanduser()
-            table = open_table(path, lambda _: fields)
-            rows = [table.cells(row, fields) for row in table.rows]
+            columns = list(map(column_name, fields))
+            table = open_table(path, lambda _: columns)
+            rows = [table.cells(row, columns) for row in table.rows]
         return [dict(zip(fields, row, strict=True)) for row in dict.fromkeys(map(tuple, rows))]
 
     def _solved(self, problem: dict[str, str]) -> Twins:

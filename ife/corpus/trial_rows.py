@@ -1,14 +1,15 @@
 """The authors' layout: a row for each trial, in any order, and nothing to link a pair's four."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from ife.corpus.alignment import are_aligned
 from ife.corpus.layouts import Layout, name_structures
 from ife.corpus.table_file import Row, Table, column_name
 from ife.corpus.written_twins import TwinMaker, group_name
-from ife.records import Item, UserError
+from ife.records import TRIALS_PER_ITEM, Item, UserError
 
 
 class _Sentence(NamedTuple):
@@ -42,20 +43,25 @@ def gather_items(
             partners[role, trial[1 - role], sentence.verb, sentence.structure][sentence] = None
     twins: dict[_Sentence, _Sentence] = {}
 
-    def twin_of(role: int, trial: _Trial) -> _Sentence:
-        sentence = trial[role]
-        found = partners[role, trial[1 - role], sentence.verb, other]
+    def twin_of(role: int, place: int) -> _Sentence:
+        sentence, partner = trials[place][role], trials[place][1 - role]
+        found = partners[role, partner, sentence.verb, other]
         if twins.get(sentence) not in found:
-            likeness = _likeness_to(sentence) if len(found) > 1 else lambda _: 0
-            twins[sentence] = max(
-                reversed(found), key=likeness, default=sentence._replace(structure=other)
-            )
+            start = place - place % TRIALS_PER_ITEM
+            four = trials[start : start + TRIALS_PER_ITEM]
+            best = _likeliest_twins(sentence, found, [trial[role] for trial in four])
+            if len(best) > 1:
+                raise UserError(
+                    f"{table.place(rows[place])}: {best[0].text!r} and {best[1].text!r} could both "
+                    f"be the twin of {sentence.text!r}. Keep each pair's four rows together."
+                )
+            twins[sentence] = best[0] if best else sentence._replace(structure=other)
         return twins[sentence]
 
     items, in_order = [], []
-    for row, trial in zip(rows, trials, strict=True):
+    for place, (row, trial) in enumerate(zip(rows, trials, strict=True)):
         if trial.prime.structure == trial.target.structure == measured:
-            primes, targets = ((trial[role], twin_of(role, trial)) for role in (0, 1))
+            primes, targets = ((trial[role], twin_of(role, place)) for role in (0, 1))
             for wanted in (_Trial(prime, target) for prime in primes for target in targets):
                 if not waiting[wanted]:
                     raise _half_pair(table, row, wanted.prime.structure, wanted.target.structure)
@@ -89,16 +95,30 @@ def _structures(
     return structures
 
 
-def _likeness_to(sentence: _Sentence) -> Callable[[_Sentence], tuple[float, float]]:
-    """Twins have the same words, and among those that do, the most of them in the same order."""
-    # Text without spaces is compared by its characters.
-    split = (lambda text: text.lower().strip(" .").split()) if " " in sentence.text else list
+def _likeliest_twins(
+    sentence: _Sentence, candidates: Collection[_Sentence], neighbours: Sequence[_Sentence]
+) -> list[_Sentence]:
+    """Twins have the same phrases, or failing that the same words, or stand in neighbouring rows.
 
-    def likeness(other: _Sentence) -> tuple[float, float]:
-        matcher = SequenceMatcher(None, split(sentence.text), split(other.text), autojunk=False)
-        return matcher.quick_ratio(), matcher.ratio()
+    Word order says nothing: the closest is often that of the sentence with its roles reversed.
+    """
+    if len(candidates) < 2:
+        return list(candidates)
+    near = [each for each in dict.fromkeys(neighbours) if each in candidates]
+    for some in (near, candidates):
+        if aligned := [each for each in some if are_aligned(sentence.text, each.text)]:
+            return aligned
+    own = _words(sentence.text)
+    unshared = {each: len(own ^ _words(each.text)) for each in candidates}
+    fewest = min(unshared.values())
+    best = [each for each in candidates if unshared[each] == fewest]
+    return [each for each in near if each in best] or best
 
-    return likeness
+
+@lru_cache(1 << 16)
+def _words(text: str) -> frozenset[str]:
+    """Text without spaces is compared by its characters."""
+    return frozenset(text.lower().strip(" .").split() if " " in text else text)
 
 
 def _half_pair(table: Table, row: Row, prime: str, target: str) -> UserError:

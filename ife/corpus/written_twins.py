@@ -34,6 +34,10 @@ class TwinMaker:
                     f"{self._table.place(row)}: the two structures' sentences are both "
                     f"{sentences[0]!r}. Correct one of them."
                 )
+            if self._layout.row_is == "a pair" and not any(map(str.isalpha, "".join(sentences))):
+                raise UserError(
+                    f"{self._table.place(row)}: {sentences[0]!r} is no sentence. Check the file."
+                )
             regions = find_regions(sentences)
             if not (verb := verb or find_verb(sentences, regions)):
                 raise UserError(

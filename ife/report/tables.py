@@ -9,19 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-_STARTS_A_FORMULA = r"([=+\-@\t\r][\s\S])"  # a sign alone, such as the star "+", is no formula
+# A spreadsheet that expects semicolons starts a cell after each. A sign alone is no formula.
+_CELL_START, _FORMULA = "(^|;)", r"([=+\-@\t\r]+[^=+\-@;])"
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """An apostrophe before text that looks like a formula keeps spreadsheets from running it."""
     table = pa.Table.from_pandas(frame, preserve_index=False)
+    guarding = _CELL_START + _FORMULA, r"\1'\2"
     columns = [
-        pc.replace_substring_regex(column, f"^{_STARTS_A_FORMULA}", r"'\1")
+        pc.replace_substring_regex(column, *guarding)
         if column.type in (pa.string(), pa.large_string())
         else column
         for column in table.columns
     ]
-    names = [re.sub(f"^{_STARTS_A_FORMULA}", r"'\1", name) for name in table.column_names]
+    names = [re.sub(*guarding, name) for name in table.column_names]
     is_plain = not re.search('[,";\n]', "".join(names))
     options = pyarrow.csv.WriteOptions(quoting_header="none" if is_plain else "needed")
     pyarrow.csv.write_csv(pa.table(columns, names=names), path, options)
@@ -32,5 +34,5 @@ def read_csv(path: Path, text_columns: Sequence[str]) -> pd.DataFrame:
     options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(text_columns, pa.string()))
     frame = pyarrow.csv.read_csv(path, convert_options=options).to_pandas()
     for name in text_columns:
-        frame[name] = frame[name].str.replace(f"^'{_STARTS_A_FORMULA}", r"\1", regex=True)
+        frame[name] = frame[name].str.replace(f"{_CELL_START}'{_FORMULA}", r"\1\2", regex=True)
     return frame

@@ -86,6 +86,11 @@ class Priming(BaseModel, extra="forbid", frozen=True):
             return None
         if corpus.is_task:
             raise UserError("A task has no verbs for study.norms to rate. Unset it.")
+        if corpus.is_order_guessed:
+            raise UserError(
+                f"Do the norms lean towards {' or '.join(corpus.structures)}? Name that one first "
+                "in corpus.structures."
+            )
         norms = read_norms(self.norms, corpus.structures[0])
         verbs = {item.prime.group for item in corpus.items}
         if (known := len(verbs & norms.keys())) < MIN_POINTS:
