@@ -12,8 +12,9 @@ from random import Random
 
 import pandas as pd
 
-from ife.corpus.file import COLUMNS
 from ife.corpus.generated import GeneratedCorpus
+
+COLUMNS = ("prime_verb", "prime_do", "prime_pd", "target_verb", "target_do", "target_pd")
 
 
 @dataclass(frozen=True)

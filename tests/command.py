@@ -55,5 +55,5 @@ def job_folders(folder):
 
 
 def read_wandb(run):
-    command = [sys.executable, "-m", "wandb", "leet", "summary", str(run)]
+    command = [sys.executable, "-m", "wandb", "leet", "summary", "--keys", "*", str(run)]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

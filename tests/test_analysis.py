@@ -157,7 +157,7 @@ def test_too_few_verbs_give_the_reason_and_no_fit(verbs):
     assert results.fits.empty
     assert len(results.groups) == verbs
     assert f"at least 3 prime verbs, and this corpus has {verbs}" in results.verdict.words
-    assert "+0.100" in results.priming_words
+    assert "+0.100" in results.words[0]
 
 
 def test_verbs_of_one_bias_give_the_reason_and_no_fit():

@@ -180,7 +180,7 @@ def test_one_verb_still_gives_trials_and_users_text_stays_text(tmp_path, tiny):
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        ("model=gpt5", "no model=gpt5. Choose from gpt2,"),
+        ("model=gpt5", "no model=gpt5. Choose from api,"),
         ("mode.stepz=3", "mode.stepz is not a setting"),
         ("mode=concat,finetune", "Add -m"),
         ("corpus.path=a(b", "Cannot read 'corpus.path=a(b'"),

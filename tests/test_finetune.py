@@ -169,6 +169,6 @@ def test_no_learning_gives_the_unprimed_scores(tiny, update, nothing):
 @pytest.mark.parametrize("lr", [0.1, 1e30], ids=["finite", "overflowing"])
 def test_a_diverging_loss_stops_the_job_before_any_score(gpt2, update, lr):
     delivered = []
-    with pytest.raises(UserError, match=r"diverged on 'A chef.*Lower optimizer\.lr"):
+    with pytest.raises(UserError, match=r"diverged on 'An? .*Lower optimizer\.lr"):
         finetune(update, lr, steps=3).run(gpt2, UNITS, delivered.extend)
     assert not delivered

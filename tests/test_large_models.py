@@ -4,6 +4,7 @@ import gc
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from filelock import FileLock
@@ -15,8 +16,11 @@ from ife.backends.placement import Placement
 from ife.backends.plain import next_token_logps
 from ife.backends.quantization import keep_trainable
 from ife.backends.seat import claiming_seat, current_seat
+from ife.corpus.generated import GeneratedCorpus
+from ife.modes.concat import Concat
 from ife.modes.lora import lora_update
-from ife.records import Need, Unit, UserError
+from ife.records import Need, TokenScores, Unit, UnitScores, UserError
+from tests.scoring import score
 from tests.slow_reference import SlowModel
 from tests.test_finetune import PRIMES, TARGETS, assert_equals_a_fresh_model, finetune, run, totals
 from tests.test_scoring import REQUESTS, slow_sums, sums
@@ -83,10 +87,10 @@ def test_a_quantized_model_equals_transformers_own(tiny, quantization):
     assert 0 < error < {"8bit": quantizing, "4bit": 1e-3}[quantization]
     assert model.describe()["scoring"]["path"] == "tree"
 
-    scores = run(finetune("lora", 1e-2, "SGD", steps=3), model)[PRIMES[1]]
+    scores = run(finetune("lora", 0.1, "SGD", steps=3), model)[PRIMES[1]]
     unprimed = [slow.logp(target) for target in TARGETS]
     slow.add_lora()
-    slow.train(PRIMES[1], torch.optim.SGD, 1e-2, 3)
+    slow.train(PRIMES[1], torch.optim.SGD, 0.1, 3)
     expected = [slow.logp(target) for target in TARGETS]
     shift = np.abs(np.subtract(expected, unprimed)).max()
     assert totals(scores) == pytest.approx(
@@ -170,3 +174,20 @@ def test_running_out_of_memory_halves_the_primes_of_a_pass(tiny, caplog):
     for scores in run(mode, model, [Unit(prime, TARGETS) for prime in primes]).values():
         assert_equals_a_fresh_model(tiny(), mode, scores)
     assert "primes a pass" in caplog.text
+
+
+def test_kept_scores_do_not_make_the_heap_grow(tiny):
+    """Each prime frees a large tensor, as a gradient or the logits do."""
+    sizes = []
+
+    class Wasteful(Concat):
+        def run(self, model, units, deliver):
+            for unit in units:
+                torch.empty(1 << 24)
+                own = TokenScores(np.zeros(9), range(9))
+                deliver([UnitScores(unit, [own] * len(unit.targets), own if unit.prime else None)])
+                sizes.append(psutil.Process().memory_info().vms)
+
+    items = GeneratedCorpus(targets_per_verb=1).build().items
+    score(tiny(), None, items, Wasteful())
+    assert sizes[-1] - sizes[20] < 10 * 4 * (1 << 24)

@@ -9,13 +9,14 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from ife.backends.encoding import Encoder
 from ife.backends.loading import LocalModel
-from ife.corpus.file import COLUMNS, FileCorpus
+from ife.corpus.file import FileCorpus
 from ife.modes.concat import Concat
 from ife.records import Request, Unit, UserError
 from ife.store.store import Store
 from tests.conftest import GPT2
 from tests.scoring import score_corpus
 from tests.slow_reference import SlowModel
+from tests.test_corpus_file import HEADER
 from tests.test_finetune import finetune, run
 from tests.tiny_models import CONTEXT_LENGTH, llama_tokenizer
 
@@ -73,7 +74,7 @@ def test_non_latin_text_equals_the_slow_reference(gpt2, tiny):
 def test_a_trial_past_the_context_is_refused_with_its_row(tiny, tmp_path, architecture, mode):
     long = "猫" * (25 if mode == Concat() else 50)  # in concat, each half fits
     rows = [
-        ",".join(COLUMNS),
+        HEADER,
         "a,B.,C.,d,E.,F.",
         "",
         f"a,{long},C.,d,{long}.,F.",

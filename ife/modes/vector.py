@@ -30,7 +30,7 @@ from ife.records import (
     as_one_text,
 )
 
-DEFAULT_DEPTH = 2 / 3
+DEFAULT_DEPTH = 1 / 3
 """Of a model's layers. docs/inside.md says how it was chosen."""
 
 _ALL = "all"

@@ -35,9 +35,10 @@ class Post:
         self._inbox: SimpleQueue[Any] = SimpleQueue()
         self._outbox: SimpleQueue[tuple[int, bytes] | None] = SimpleQueue()
 
-    def send(self, rank: int, letter: Any) -> None:
+    def send(self, rank: int, letter: Any, as_copy: bool = False) -> None:
+        """A letter to another process is always a copy."""
         if rank == self.rank:
-            self._inbox.put(letter)
+            self._inbox.put(pickle.dumps(letter) if as_copy else letter)
         else:
             self._outbox.put((rank, pickle.dumps(letter)))
 

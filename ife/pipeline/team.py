@@ -77,7 +77,9 @@ def follow(post: Post) -> bool:
 
 def _work(post: Post, share: Share, is_cancelled: Callable[[], bool]) -> None:
     def report(news: Any) -> None:
-        post.send(_LEADER, news)
+        # The copy lies in the listener's heap. In this thread's, each small table that is kept
+        # would stop the memory of a large freed tensor from being used again.
+        post.send(_LEADER, news, as_copy=True)
         if is_cancelled():
             raise _Cancelled
 
