@@ -77,6 +77,8 @@ def test_the_command_finds_the_structure_after_the_verb_and_not_before(tmp_path)
         > 0.95
     )
 
+    # The embeddings know a token's place, but nothing of the prime.
+    assert table.query("label == 'prime' and layer == 0")["score"].max() < 0.7
     assert not list(folder.glob(".states*"))
     (run,) = folder.glob("wandb/offline-run-*")
     assert read_wandb(run)["summary"]["probes/binary/linear/np1_end/best"] > 0.95

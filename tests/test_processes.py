@@ -52,20 +52,20 @@ def test_three_processes_equal_one_in_a_multirun_of_every_mode(tiny, tmp_path):
     paths = PAIRS, tmp_path / "one.csv"
     process = run_command(
         tmp_path,
-        *("-m", f"model.name={tiny()}", "store.dir=null", "mode=concat,finetune"),
+        *("-m", f"model.name={tiny()}", "store.dir=null", "mode=concat,finetune,vector"),
         *("corpus=file", f"corpus.path={paths[0]},{paths[1]}"),
         **torchrun(3),
     )
     assert process.returncode == 0, process.stderr
     assert len(list(tmp_path.glob("multirun/*/*"))) == 1
-    jobs = [(mode, path) for mode in ("concat", "finetune") for path in paths]
+    jobs = [(mode, path) for mode in ("concat", "finetune", "vector") for path in paths]
     for folder, (mode, path) in zip(job_folders(tmp_path), jobs, strict=True):
         items = FileCorpus(path=path).build().items
         expected, alone = score(tiny(), None, items, build(f"mode={mode}")["mode"])
         assert_same(pd.read_parquet(folder / "trials.parquet"), expected)
         work = record_of(folder)["work"]
         assert (work["processes"], work["scored_trials"]) == (3, alone.scored_trials)
-    assert len(list(tmp_path.rglob("offline-run-*"))) == 4 + 1  # and the comparison
+    assert len(list(tmp_path.rglob("offline-run-*"))) == 6 + 1  # and the comparison
 
 
 def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it(tiny, tmp_path):

@@ -47,8 +47,8 @@ def analyse(
     groups = pd.DataFrame({"bias": bias, **columns}).rename_axis("group")
     priming = estimate_mean(congruent - incongruent)
     words = [
-        f"Priming effect: the {measured} share after a {measured} prime, less that after a "
-        f"{alternative} prime, is {priming}."
+        f"Priming effect: the {measured} share after {measured} primes, less that after "
+        f"{alternative} primes, is {priming}."
     ]
     effects: dict[str, Any] = {}
 

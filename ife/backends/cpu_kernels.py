@@ -87,6 +87,7 @@ class CpuKernels:
     def __init__(self, network: nn.Module, wanted: bool) -> None:
         layers: list[Any] = list(linear_layers(network).values())
         self._kernels: list[_Kernel] = []
+        self.may_copy_weights = True
         if wanted and layers and _is_right_and_faster(layers[0].weight.dtype):
             for layer in layers:
                 layer.forward = _Kernel(layer)
@@ -107,7 +108,8 @@ class CpuKernels:
     def packed_weights(self) -> Iterator[None]:
         """Use copies of the weights in oneDNN's layout. No weight may change within this block."""
         unpacked = [kernel for kernel in self._kernels if kernel.packed is None]
-        if 2 * sum(k.weight.nbytes for k in unpacked) > free_host_bytes():
+        has_room = 2 * sum(k.weight.nbytes for k in unpacked) <= free_host_bytes()
+        if not (self.may_copy_weights and has_room):
             unpacked = []
         try:
             for kernel in unpacked:

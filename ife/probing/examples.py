@@ -10,6 +10,17 @@ from ife.records import VERB, Corpus, Item, Region, UserError
 POSITIONS = ("period", "verb", "np1_mid", "np1_end", "np1_after")
 
 _TEST_SHARE = 0.25
+# Of 2 to 9 tokens, in most tokenizers.
+_LEAD_INS = (
+    "Yes.",
+    "Time passed.",
+    "It was late.",
+    "The day was cold.",
+    "The rain had finally stopped.",
+    "Nobody had slept much that night.",
+    "The old clock struck nine at last.",
+    "It had been a long and quiet week.",
+)
 
 
 class Split(NamedTuple):
@@ -38,6 +49,11 @@ def split_items(corpus: Corpus, count: int, seed: int) -> Split:
         return rng.sample(own, min(len(own), max(1, round(share * count))))
 
     return Split(side(False), side(True))
+
+
+def lead_ins(count: int, seed: int) -> list[str]:
+    """One structure has a word more, so without these a token's mere place would give it away."""
+    return Random(f"{seed}/lead-ins").choices(_LEAD_INS, k=count)
 
 
 def places_in(encoded: Encoded, regions: Sequence[Region]) -> list[int]:

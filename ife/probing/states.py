@@ -22,6 +22,7 @@ class States:
         folder: Path,
     ) -> None:
         self.layers = range(len(blocks_of(model.network)) + 1)
+        folder.mkdir(exist_ok=True)
         self._files = [folder / str(layer) for layer in self.layers]
         self._shape = len(sequences), len(places[0]), -1
         # Sequences of a length go together, so that little is padded.

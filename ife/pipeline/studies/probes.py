@@ -23,7 +23,7 @@ from ife.pipeline.job import Bench
 from ife.pipeline.share import Stage
 from ife.pipeline.stages import units_of
 from ife.probing.classifiers import KINDS, probe_scores
-from ife.probing.examples import POSITIONS, places_in, split_items
+from ife.probing.examples import POSITIONS, lead_ins, places_in, split_items
 from ife.probing.states import States
 from ife.records import Item, Need, Request, UserError, as_one_text
 from ife.report.findings import Findings
@@ -53,17 +53,16 @@ class Probes(BaseModel, extra="forbid", strict=True, frozen=True):
             states, logps, device = _read(bench, items, Path(folder))
             release_freed_memory()
             labels = _labels(logps, training, job.seed).to(device)
-            is_class = torch.tensor([name != "continuous" for name in 2 * _LABELS], device=device)
             log.info("Training the probes.")
             with bench.record.timing("probes"):
                 scores = [
-                    probe_scores(states.at(layer).to(device), labels, is_class, training, job.seed)
-                    for layer in tqdm(states.layers, unit=" layers", disable=None)
+                    _layer_scores(states, layer, labels, training, job.seed)
+                    for layer in tqdm(states[0].layers, unit=" layers", disable=None)
                 ]
 
         names = ["layer", "probe", "position", "control", "label"]
         cells = pd.DataFrame(
-            product(states.layers, KINDS, POSITIONS, (False, True), _LABELS), columns=names
+            product(states[0].layers, KINDS, POSITIONS, (False, True), _LABELS), columns=names
         )
         table = cells[["layer", "position", "probe", "label", "control"]]
         table = table.assign(score=torch.stack(scores).flatten().double().numpy())
@@ -80,10 +79,11 @@ class Probes(BaseModel, extra="forbid", strict=True, frozen=True):
 
 def _read(
     bench: Bench, items: list[Item], folder: Path
-) -> tuple[States, NDArray[np.float64], torch.device]:
+) -> tuple[list[States], NDArray[np.float64], torch.device]:
     """The states and log-prob of each item's four trials. The model is gone afterwards."""
     resident = ResidentModel(bench.job.model, Need.LAYERS, bench.job.store)
     model = cast(LanguageModel, resident.load(Need.LAYERS))
+    model.kernels.may_copy_weights = False  # twice the memory, to speed a small part
     trials = [
         (exposure, target, item.target.regions_of(side))
         for item in items
@@ -94,15 +94,34 @@ def _read(
     (scores,) = bench.score([Stage(Concat(), units_of(items))], model=resident)
     log.info("Reading the hidden states.")
     with bench.record.timing("states"):
-        encoded = model.encoder.encode(list(map(Request, targets, map(as_one_text, exposures))))
-        states = States(model, encoded, list(map(places_in, encoded, regions)), folder)
+        plain = list(map(as_one_text, exposures))
+        leads = lead_ins(len(items), bench.job.seed)
+        led_in = [f"{leads[trial // 4]} {context}" for trial, context in enumerate(plain)]
+        states = []
+        for name, contexts in (("plain", plain), ("led-in", led_in)):
+            encoded = model.encoder.encode(list(map(Request, targets, contexts)))
+            places = list(map(places_in, encoded, regions))
+            states.append(States(model, encoded, places, folder / name))
     return states, scores.logps(exposures, targets), model.device
 
 
+def _layer_scores(
+    states: list[States], layer: int, labels: torch.Tensor, training: int, seed: int
+) -> torch.Tensor:
+    """[kinds, positions, controls, labels]. The prime's structure is read after a lead-in."""
+    parts = []
+    for own, columns in zip(states, (slice(0, 2), slice(2, 3)), strict=True):
+        is_class = labels.new_tensor([name != "continuous" for name in 2 * _LABELS[columns]]).bool()
+        wanted = labels[:, :, columns].flatten(1)
+        scores = probe_scores(own.at(layer).to(labels.device), wanted, is_class, training, seed)
+        parts.append(scores.unflatten(-1, (2, -1)))
+    return torch.cat(parts, dim=-1)
+
+
 def _labels(logps: NDArray[np.float64], training: int, seed: int) -> torch.Tensor:
-    """[trials, labels]: the true ones, then each shuffled within the training and the test set."""
+    """[trials, 2, labels]: the true ones, then each shuffled within training and within test."""
     trial = np.arange(len(logps))
     true = np.column_stack([trial % 2 == 0, logps - logps[trial ^ 1], trial % 4 < 2])
     rng = np.random.default_rng(seed)
     shuffled = np.vstack([rng.permuted(part, axis=0) for part in np.split(true, [training])])
-    return torch.tensor(np.hstack([true, shuffled]), dtype=torch.float32)
+    return torch.tensor(np.stack([true, shuffled], axis=1), dtype=torch.float32)

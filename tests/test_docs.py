@@ -1,0 +1,57 @@
+"""The examples in the docs run, and their links lead somewhere."""
+
+import re
+
+import pytest
+
+from ife.corpus.file import FileCorpus
+from tests.conftest import ROOT
+from tests.test_configs import build
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_python_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(examples("python.md", "python")), names)
+    congruent, incongruent = names["scores"]["logp"]
+    assert congruent > incongruent
+    assert (len(names["hardest"]), len(names["change"])) == (3, 32)
+    assert (tmp_path / "capitals.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "runs" / "tuned" / "report.html").is_file()
+
+
+def test_the_dutch_alternation(tmp_path):
+    (tmp_path / "dutch.yaml").write_text(*examples("corpora.md", "yaml"), encoding="utf-8")
+    settings = f"corpus.alternation={tmp_path / 'dutch.yaml'}", "corpus.targets_per_verb=10"
+    items = build("corpus=alternation", *settings, "corpus.fillers=1")["corpus"].build().items
+    text = " ".join(s for item in items for s in (*item.exposures, *item.target.sentences)).lower()
+    assert len(items) == 4 * 10 * 3
+    assert all(phrase in text for phrase in ("het boek", "een brief", "aan de", "sliep."))
+    assert "de boek" not in text
+
+
+def test_the_stimulus_files(tmp_path):
+    sizes = []
+    for content in examples("stimuli.md", "csv"):
+        (tmp_path / "my.csv").write_text(content, encoding="utf-8")
+        sizes.append(len(FileCorpus(path=tmp_path / "my.csv").build().items))
+    assert sizes == [1, 2]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for file, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+    ):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
