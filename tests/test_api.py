@@ -88,7 +88,7 @@ def test_the_token_count_comes_before_the_run(tiny):
 
 
 def test_the_store_resumes_tells_models_apart_and_outlives_the_server(tiny, tmp_path):
-    with serving(tiny(), faults=dict.fromkeys(range(36, 40), (500, "Gone."))) as server:
+    with serving(tiny(), faults=dict.fromkeys(range(56, 66), (500, "Gone."))) as server:
         model = api(server, max_retries=0, batch_size=8, concurrency=1)
         with pytest.raises(UserError, match="Gone"):
             score(model, tmp_path, ITEMS[:80])

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from ife.corpus.file import FileCorpus
-from tests.conftest import ROOT
+from tests.conftest import GPT2, ROOT
+from tests.slow_reference import SlowModel
 from tests.test_configs import build
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,8 +21,8 @@ def test_the_python_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(examples("python.md", "python")), names)
-    congruent, incongruent = names["scores"]["logp"]
-    assert congruent > incongruent
+    expected = [SlowModel(GPT2).logp(target, prime) for prime, target in names["pairs"]]
+    assert names["scores"]["logp"].tolist() == pytest.approx(expected, abs=1e-3)
     assert (len(names["hardest"]), len(names["change"])) == (3, 32)
     assert (tmp_path / "capitals.pdf").read_bytes().startswith(b"%PDF")
     assert (tmp_path / "runs" / "tuned" / "report.html").is_file()
@@ -30,9 +31,13 @@ def test_the_python_examples(tmp_path, monkeypatch):
 def test_the_dutch_alternation(tmp_path):
     (tmp_path / "dutch.yaml").write_text(*examples("corpora.md", "yaml"), encoding="utf-8")
     settings = f"corpus.alternation={tmp_path / 'dutch.yaml'}", "corpus.targets_per_verb=10"
-    items = build("corpus=alternation", *settings, "corpus.fillers=1")["corpus"].build().items
+    settings += "corpus=alternation", "corpus.fillers=1"
+    # The seed decides which determiner a noun takes.
+    items = [
+        i for seed in range(6) for i in build(*settings, f"seed={seed}")["corpus"].build().items
+    ]
     text = " ".join(s for item in items for s in (*item.exposures, *item.target.sentences)).lower()
-    assert len(items) == 4 * 10 * 3
+    assert len(items) == 6 * 4 * 10 * 3
     assert all(phrase in text for phrase in ("het boek", "een brief", "aan de", "sliep."))
     assert "de boek" not in text
 

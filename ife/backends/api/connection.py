@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from threading import BoundedSemaphore
 from typing import Any
 
 import openai
@@ -22,9 +23,17 @@ class PromptTooLong(UserError):
 
 class Connection:
     def __init__(
-        self, url: str, model: str, key: str | None, key_advice: str, retries: int, timeout: float
+        self,
+        url: str,
+        model: str,
+        key: str | None,
+        key_advice: str,
+        retries: int,
+        timeout: float,
+        concurrency: int,
     ) -> None:
         self.url, self.model = url, model
+        self._slots = BoundedSemaphore(concurrency)
         self._key, self._key_advice = key, key_advice
         # The client waits as Retry-After asks. It wants a key even where the server does not.
         self._client = openai.OpenAI(
@@ -71,7 +80,8 @@ class Connection:
         """One token is generated, since not every server takes 0 to mean none."""
         create = self._client.completions.create
         try:
-            yield partial(create, model=self.model, max_tokens=1, temperature=0, logprobs=1)
+            with self._slots:
+                yield partial(create, model=self.model, max_tokens=1, temperature=0, logprobs=1)
         except (openai.APIError, ValueError) as error:
             raise self._explained(error) from None  # the original may quote the key
 

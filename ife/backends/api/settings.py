@@ -92,7 +92,7 @@ class ApiModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
             raise UserError(f"{variable} holds characters that no key has. Set it again.")
         advice = f"Check the key in {variable}" if variable else "Set model.key_variable"
         connection = Connection(
-            self.base_url, self.name, key, advice, self.max_retries, self.timeout
+            self.base_url, self.name, key, advice, self.max_retries, self.timeout, self.concurrency
         )
         connection.knock()
         return Reader(connection, self.start_token)
