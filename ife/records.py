@@ -1,7 +1,7 @@
 """The plain values that pass between the rooms."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -93,6 +93,9 @@ class Item:
         """All that reaches the model before the target."""
         return self.sequences or self.prime.sentences
 
+    def without_neutral_exposure(self) -> "Item":
+        return replace(self, sequences=self.exposures[:2])
+
 
 @dataclass(frozen=True, slots=True)
 class Corpus:
@@ -118,6 +121,12 @@ class Corpus:
     @property
     def trials_per_item(self) -> int:
         return len(self.prime_structures) * len(self.structures)
+
+    def distinct_primes(self) -> set[str]:
+        return {prime for item in self.items for prime in item.prime.sentences}
+
+    def distinct_exposures(self) -> set[str]:
+        return {exposure for item in self.items for exposure in item.exposures}
 
     def target_regions(self) -> dict[str, tuple[Region, ...]]:
         return regions_by_sentence(item.target for item in self.items)

@@ -78,6 +78,11 @@ class Encoder:
             encoded.append(Encoded(tokens, len(tokens) - len(ends), ends))
         return encoded
 
+    def encode_distinct(self, texts: Iterable[str]) -> dict[str, Encoded]:
+        """Each text once, with no context."""
+        distinct = list(dict.fromkeys(texts))
+        return dict(zip(distinct, self.encode(list(map(Request, distinct))), strict=True))
+
     def require_fit(self, requests: Iterable[Request]) -> None:
         """Text with fewer bytes than the context has tokens need not be tokenized."""
         limit = self._context_length

@@ -200,8 +200,7 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
 
 def _by_length(model: LanguageModel, units: Sequence[Unit]) -> list[list[_Exposure]]:
     """Those that can train together, the longest first, so that little is padded."""
-    texts = list(dict.fromkeys(text for unit in units for text in unit.prime.split("\n")))
-    encoded = dict(zip(texts, model.encoder.encode(list(map(Request, texts))), strict=True))
+    encoded = model.encoder.encode_distinct(t for unit in units for t in unit.prime.split("\n"))
     groups = defaultdict(list)
     for unit in units:
         sentences = [encoded[text] for text in unit.prime.split("\n")]

@@ -74,7 +74,7 @@ class Vector(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=
     _material: _Material
 
     def for_corpus(self, corpus: Corpus, check_position: bool = True) -> Self:
-        primes = sorted({exposure for item in corpus.items for exposure in item.exposures})
+        primes = sorted(corpus.distinct_exposures())
         bound = self.model_copy()
         bound._material = _Material(primes, corpus.target_regions())  # type: ignore[misc]
         if check_position:
@@ -116,9 +116,8 @@ class Vector(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=
 
     def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
         layer = self._layer(len(blocks_of(model.network)))
-        targets = list({target: None for unit in units for target in unit.targets})
-        encoded = dict(zip(targets, model.encoder.encode(list(map(Request, targets))), strict=True))
-        places = {target: self._places(target, encoded[target]) for target in targets}
+        encoded = model.encoder.encode_distinct(target for unit in units for target in unit.targets)
+        places = {target: self._places(target, tokens) for target, tokens in encoded.items()}
         numbers = {unit.prime: number for number, unit in enumerate(units, 1)}
 
         def marked(batch: Sequence[Unit]) -> Iterator[Encoded]:

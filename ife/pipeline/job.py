@@ -111,5 +111,5 @@ def _describe(corpus: Corpus) -> dict[str, Any]:
         "hash": hashlib.sha256(json.dumps([corpus.structures, content]).encode()).hexdigest(),
         "structures": list(corpus.structures),
         "trials": corpus.trials_per_item * len(corpus.items),
-        "primes": len({exposure for item in corpus.items for exposure in item.exposures}),
+        "primes": len(corpus.distinct_exposures()),
     }

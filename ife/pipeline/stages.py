@@ -27,7 +27,7 @@ def on_their_own(measurement: Measurement, sentences: Iterable[str]) -> Stage:
 def trial_stages(corpus: Corpus, mode: Mode, extras: Sequence[Unit] = ()) -> list[Stage]:
     """Unprimed, then primed. `extras` are further texts to score after some of the primes."""
     units = units_of(corpus.items, extras)
-    primes = {prime for item in corpus.items for prime in item.prime.sentences}
+    primes = corpus.distinct_primes()
     if mode.scores_primes:
         primes -= {unit.prime for unit in units}
     sentences = primes.union(*(unit.targets for unit in units))

@@ -14,6 +14,7 @@ from ife.backends.api.connection import Connection
 from ife.records import UserError
 
 PROBE = "The long winter was over, so a farmer sold the school two old"
+SPACE_MARKS = " ▁Ġ"  # as servers and tokenizers spell a space
 _SAME_MODEL = 0.02  # nats a token: a server's 16-bit arithmetic varies with its load
 _FLOOR = -9999  # stands for minus infinity, or for a value that is missing
 
@@ -114,7 +115,7 @@ def _less_the_likeliest(logps: list[float | None], choice: CompletionChoice) -> 
 
 def _spells_probe(tokens: Sequence[str]) -> bool:
     """Spaces may be missing, or show as the tokenizer's own marks."""
-    unspaced = str.maketrans("", "", " ▁Ġ")
+    unspaced = str.maketrans("", "", SPACE_MARKS)
     spelt = "".join(tokens).translate(unspaced)
     return bool(tokens and tokens[0]) and spelt == PROBE.translate(unspaced)
 

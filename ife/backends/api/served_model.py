@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ife.backends.api.connection import PromptTooLong
-from ife.backends.api.reader import Reader, Reading, are_alike
+from ife.backends.api.reader import SPACE_MARKS, Reader, Reading, are_alike
 from ife.records import RefusedText, Request, TokenScores, UserError
 
 log = logging.getLogger(__name__)
@@ -127,7 +127,7 @@ def _ends(tokens: Sequence[str], text: str) -> list[int]:
     """A token that is not legible, being part of a character, ends where the last one did."""
     ends, end = [], 0
     for token in tokens:
-        word = token.strip(" ▁Ġ")
+        word = token.strip(SPACE_MARKS)
         if word and (start := text.find(word, end)) >= 0:
             end = start + len(word)
         ends.append(end)

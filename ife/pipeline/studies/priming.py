@@ -72,13 +72,14 @@ class Priming(BaseModel, extra="forbid", frozen=True):
 
     def _further_stages(self, corpus: Corpus) -> dict[str, Stage]:
         stages = {}
-        primes = {prime for item in corpus.items for prime in item.prime.sentences}
         if corpus.is_task:
-            stages["margins"] = on_their_own(Margins(), [*primes, *corpus.target_regions()])
+            problems = [*corpus.distinct_primes(), *corpus.target_regions()]
+            stages["margins"] = on_their_own(Margins(), problems)
         if self.gradient_norms:
             from ife.modes.gradient_norms import GradientNorms  # a served model needs no torch
 
-            stages["gradients"] = Stage(GradientNorms(), [Unit(prime, ()) for prime in primes])
+            units = [Unit(prime, ()) for prime in corpus.distinct_primes()]
+            stages["gradients"] = Stage(GradientNorms(), units)
         return stages
 
     def _read_norms(self, corpus: Corpus) -> dict[str, float] | None:

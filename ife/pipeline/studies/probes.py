@@ -1,7 +1,6 @@
 """Where in the model a sentence's structure, and its prime's, can be read."""
 
 import logging
-from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,9 +44,7 @@ class Probes(BaseModel, extra="forbid", strict=True, frozen=True):
         if not isinstance(job.mode, Concat):
             raise UserError("Probes read a prime in the context. Use mode=concat.")
         split = split_items(bench.corpus, self.pairs, job.seed)
-        items = [
-            replace(item, sequences=item.exposures[:2]) for item in split.training + split.test
-        ]
+        items = [item.without_neutral_exposure() for item in split.training + split.test]
         training = 4 * len(split.training)
         with TemporaryDirectory(prefix=".states-", dir=bench.folder) as folder:
             states, logps, device = _read(bench, items, Path(folder))

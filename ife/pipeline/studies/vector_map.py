@@ -1,6 +1,6 @@
 """How much a vector primes at each layer and position, beside a random one."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import product
 from random import Random
 
@@ -37,7 +37,7 @@ class VectorMap(BaseModel, extra="forbid", strict=True, frozen=True):
         if not layers or max(layers) > (pinned.layers or 0):
             raise UserError(f"{job.model.name} has {pinned.layers} layers. Correct study.layers.")
         drawn = Random(f"{job.seed}/map").sample(corpus.items, min(self.pairs, len(corpus.items)))
-        items = [replace(item, sequences=item.exposures[:2]) for item in drawn]
+        items = [item.without_neutral_exposure() for item in drawn]
         bound = job.mode.for_corpus(corpus, check_position=False)
         cells = list(product(sorted(set(layers)), dict.fromkeys(self.positions), (False, True)))
         modes = [bound.moved_to(*cell) for cell in cells]
