@@ -12,7 +12,7 @@ from random import Random
 
 import pandas as pd
 
-from ife.corpus.generated import GeneratedCorpus
+from tests.settings import generated_corpus
 
 COLUMNS = ("prime_verb", "prime_do", "prime_pd", "target_verb", "target_do", "target_pd")
 
@@ -55,7 +55,7 @@ def corpus_overrides(fresh: bool, seed: int, share: float, path: Path) -> list[s
     """The default corpus, or a file with a share of its primes, each with all its targets."""
     if share == 1:
         return ["corpus.primes_per_verb=null"] if fresh else []
-    items = GeneratedCorpus(primes_per_verb=None if fresh else 10, seed=seed).build().items
+    items = generated_corpus(primes_per_verb=None if fresh else 10, seed=seed).build().items
     primes = list(dict.fromkeys(item.prime for item in items))
     kept = set(Random(seed).sample(primes, max(1, round(share * len(primes)))))
     rows = [

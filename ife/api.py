@@ -154,7 +154,7 @@ def run_experiment(
             model._resident,
             built["mode"],
             Store(dir=Path(store) if store else None),
-            Tracking(mode="disabled"),
+            Tracking(mode="disabled", project="", entity=None, group=None),
             seed,
         )
         findings = job.run(place, record)

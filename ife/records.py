@@ -102,11 +102,14 @@ class Corpus:
     structures: tuple[str, ...]
     """The structure whose share is measured, then its alternative. A task has only `ANSWER`."""
     items: tuple[Item, ...]
-    has_neutral_primes: bool = False
+    control_primes: tuple[str, ...] = ()
+    """Further kinds of prime, such as `NEUTRAL`. An item may lack the last of them."""
     extras: Mapping[str, Sequence[Any]] = field(default_factory=dict, compare=False)
     """A user's own columns, with a value for each trial."""
     is_order_guessed: bool = field(default=False, compare=False)
     """Whether the measured structure is only the first in the alphabet."""
+    is_built_in: bool = field(default=False, compare=False)
+    """If not, its sentences are the user's own and stay on the machine."""
 
     @property
     def is_task(self) -> bool:
@@ -114,13 +117,7 @@ class Corpus:
 
     @property
     def prime_structures(self) -> tuple[str, ...]:
-        if self.is_task:
-            return (DEMONSTRATION,)
-        return (*self.structures, NEUTRAL) if self.has_neutral_primes else self.structures
-
-    @property
-    def trials_per_item(self) -> int:
-        return len(self.prime_structures) * len(self.structures)
+        return ((DEMONSTRATION,) if self.is_task else self.structures) + self.control_primes
 
     def distinct_primes(self) -> set[str]:
         return {prime for item in self.items for prime in item.prime.sentences}

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ife
-from ife.backends.loading import LocalModel
+from tests.settings import local_model
 from tests.tiny_models import save_tiny_model
 
 GPT2 = "openai-community/gpt2"
@@ -29,7 +29,7 @@ def reference():
 
 @pytest.fixture(scope="session")
 def gpt2():
-    return LocalModel(name=GPT2, device="cpu").load()
+    return local_model(name=GPT2, device="cpu").load()
 
 
 @pytest.fixture(scope="session")

@@ -14,8 +14,8 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
-from ife.backends.loading import LocalModel
 from ife.records import UserError
+from tests.settings import local_model
 from tests.test_scoring import REQUESTS, slow_sums, sums
 from tests.tiny_models import llama_tokenizer
 
@@ -66,11 +66,11 @@ def outcome(kind, folder):
     except Exception:
         return "could not be made small"
     try:
-        model = LocalModel(name=folder, device="cpu").load()
+        model = local_model(name=folder, device="cpu").load()
         error = np.abs(np.subtract(sums(model, requests), expected)).max()
         path = model.describe()["scoring"]["path"]
         if path == "plain":  # in 16 bits the check is looser, and must still say no
-            model = LocalModel(name=folder, device="cpu", dtype="bfloat16").load()
+            model = local_model(name=folder, device="cpu", dtype="bfloat16").load()
             sums(model, requests)
             path = "plain" if model.describe()["scoring"]["path"] == "plain" else "WRONG in 16 bits"
     except UserError:

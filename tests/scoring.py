@@ -2,17 +2,15 @@
 
 import pandas as pd
 
-from ife.backends.loading import LocalModel
-from ife.corpus.generated import GeneratedCorpus
-from ife.modes.concat import Concat
 from ife.pipeline.scores import Scores
 from ife.pipeline.scoring import score_stages
 from ife.pipeline.stages import naming_rows, trial_stages
 from ife.pipeline.trials import trial_table
 from ife.records import Corpus
 from ife.store.store import Store
+from tests.settings import concat_mode, generated_corpus, local_model
 
-ITEMS = GeneratedCorpus(targets_per_verb=1, primes_per_verb=2).build().items
+ITEMS = generated_corpus(targets_per_verb=1, primes_per_verb=2).build().items
 
 
 def score_corpus(corpus, model, mode, store):
@@ -23,8 +21,8 @@ def score_corpus(corpus, model, mode, store):
 
 def score(model, folder, items=ITEMS[:40], mode=None):
     corpus = Corpus(("PD", "DO"), tuple(items))
-    settings = LocalModel(name=model) if isinstance(model, str) else model
-    scores, effort = score_corpus(corpus, settings, mode or Concat(), Store(dir=folder))
+    settings = local_model(name=model) if isinstance(model, str) else model
+    scores, effort = score_corpus(corpus, settings, mode or concat_mode(), Store(dir=folder))
     return trial_table(corpus, scores), effort
 
 

@@ -6,15 +6,13 @@ import signal
 import pandas as pd
 import pytest
 
-from ife.backends.api.settings import ApiModel
-from ife.backends.loading import LocalModel
-from ife.corpus.file import FileCorpus
 from ife.modes.concat import Concat
 from ife.records import Item, Request, Twins, UserError
 from tests.command import SMALL, job_folders, record_of, run_command, start_command, wait_until
 from tests.completion_server import serving
 from tests.conftest import GPT2
 from tests.scoring import ITEMS, assert_same, score
+from tests.settings import file_corpus, local_model, server_model
 from tests.slow_reference import SlowModel
 from tests.test_corpus_file import PAIRS
 from tests.test_tokenizers import NON_LATIN
@@ -23,7 +21,7 @@ KEY = "sk-never-to-be-seen-0123456789"
 
 
 def api(server, **settings):
-    return ApiModel(name="served", base_url=server.url, **settings)
+    return server_model(name="served", base_url=server.url, **settings)
 
 
 def test_gpt2_through_a_faulty_server_equals_the_local_run_and_the_key_goes_nowhere(tmp_path):
@@ -37,7 +35,7 @@ def test_gpt2_through_a_faulty_server_equals_the_local_run_and_the_key_goes_nowh
         )
     assert process.returncode == 0, process.stderr
     (folder,) = job_folders(tmp_path)
-    expected, _ = score(GPT2, None, FileCorpus(path=PAIRS).build().items)
+    expected, _ = score(GPT2, None, file_corpus(path=PAIRS).build().items)
     assert_same(pd.read_parquet(folder / "trials.parquet"), expected)
     assert record_of(folder)["scoring"] == {"path": "api"}
 
@@ -73,7 +71,7 @@ def test_tokens_are_divided_as_they_are_locally(tiny):
         ((*served, last),) = api(server).load().score_each([[*requests, english]])
     expected = [SlowModel(tiny()).logp(r.text, r.context) for r in requests]
     assert [scores.total for scores in served] == pytest.approx(expected, abs=1e-3)
-    assert last.ends == LocalModel(name=tiny()).load().score([english])[0].ends
+    assert last.ends == local_model(name=tiny()).load().score([english])[0].ends
 
 
 def test_the_token_count_comes_before_the_run(tiny):
@@ -152,7 +150,7 @@ def test_ctrl_c_ends_a_job_whose_server_stalls(tiny, tmp_path):
 @pytest.mark.parametrize("url", ["http://127.0.0.1:80a/v1", "127.0.0.1:8000", "ftp://127.0.0.1"])
 def test_a_mistyped_address_is_refused(url):
     with pytest.raises(ValueError, match="base_url"):
-        ApiModel(name="any", base_url=url)
+        server_model(name="any", base_url=url)
 
 
 def test_a_wrong_start_token_is_refused():
@@ -168,7 +166,7 @@ def test_a_trial_past_the_servers_context_is_refused_with_its_row(tiny):
 
 def test_a_key_goes_to_another_machine_only_when_it_is_named(tiny, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr("ife.backends.api.settings._THIS_MACHINE", ())
+    monkeypatch.setattr("ife.backends.server.settings._THIS_MACHINE", ())
     with serving(tiny()) as server:
         api(server).load()
         assert server.keys == {"Bearer none"}

@@ -252,5 +252,5 @@ def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path, tiny):
     assert process.returncode == 0, process.stderr
     (folder,) = job_folders(tmp_path / "outputs")
     assert str(site / "ife" / "conf") in (folder / ".hydra" / "hydra.yaml").read_text()
-    assert (site / "ife" / "modes" / "filler.txt").is_file()
+    assert (site / "ife" / "modes" / "finetune" / "filler.txt").is_file()
     assert Path(folder / "report.html").is_file()

@@ -33,11 +33,10 @@ def test_each_choice_builds_its_own_settings(choice):
     assert name == "hf" or name.replace("-", "") in spelt
 
 
-@pytest.mark.parametrize("group", ["model", "mode", "corpus", "store", "study", "wandb"])
-def test_configs_and_classes_have_the_same_defaults(group):
-    built = build("mode=finetune")[group]
-    for name, field in type(built).model_fields.items():
-        assert field.is_required() or getattr(built, name) == field.default
+@pytest.mark.parametrize("group", ["model", "mode", "corpus", "study", "wandb"])
+def test_a_default_stands_in_its_config_alone(group):
+    fields = type(build("mode=finetune")[group]).model_fields
+    assert [name for name, field in fields.items() if not field.is_required()] == []
 
 
 def test_the_rate_suits_the_update_unless_it_is_given():

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 import pytest
 from pydantic import ValidationError
 
-from ife.corpus.alternation import Alternation
-from ife.corpus.generated import GeneratedCorpus
+from ife.corpus.generated.alternation import Alternation
 from ife.records import UserError
+from tests.settings import generated_corpus
 
 DATIVE = Alternation.named("dative")
 PRONOUNS = {"me", "you", "us", "him", "them", "her", "it"}
@@ -27,7 +27,7 @@ def by_verb(twins):
 
 @pytest.fixture(scope="module")
 def default():
-    return GeneratedCorpus().build()
+    return generated_corpus().build()
 
 
 def test_the_default_corpus_has_the_papers_design(default):
@@ -54,7 +54,7 @@ def test_all_pronouns_are_equally_frequent_within_one(default):
 )
 def test_design_invariants(pronoun_slot, seed, targets, pool):
     items = (
-        GeneratedCorpus(
+        generated_corpus(
             pronoun_slot=pronoun_slot, targets_per_verb=targets, primes_per_verb=pool, seed=seed
         )
         .build()
@@ -83,7 +83,7 @@ def test_design_invariants(pronoun_slot, seed, targets, pool):
 
 @pytest.mark.parametrize("pronoun_slot", ["recipient", None])
 def test_sentences_are_well_formed_twins(pronoun_slot):
-    corpus = GeneratedCorpus(pronoun_slot=pronoun_slot, primes_per_verb=4).build()
+    corpus = generated_corpus(pronoun_slot=pronoun_slot, primes_per_verb=4).build()
     phrase = r"(?:an [aeiou]\w+|a [^aeiou]\w+|the \w+)"
     recipient = "|".join(PRONOUNS) if pronoun_slot else phrase
     for twins in {t for item in corpus.items for t in (item.prime, item.target)}:
@@ -107,16 +107,16 @@ def test_the_lexicon_is_as_large_as_the_originals():
 
 
 def test_the_seed_alone_decides_and_the_pool_leaves_the_targets_alone(default):
-    assert GeneratedCorpus().build() == default
-    assert GeneratedCorpus(seed=1).build() != default
-    fresh = GeneratedCorpus(primes_per_verb=None).build()
+    assert generated_corpus().build() == default
+    assert generated_corpus(seed=1).build() != default
+    fresh = generated_corpus(primes_per_verb=None).build()
     assert [item.target for item in fresh.items] == [item.target for item in default.items]
 
 
 def test_impossible_sizes_are_refused():
     with pytest.raises(ValidationError, match="even number"):
-        GeneratedCorpus(primes_per_verb=3)
+        generated_corpus(primes_per_verb=3)
     with pytest.raises(UserError, match="limit is 5,000,000"):
-        GeneratedCorpus(targets_per_verb=10**9).build()
+        generated_corpus(targets_per_verb=10**9).build()
     with pytest.raises(UserError, match="too few different sentences for 'feed'"):
-        GeneratedCorpus(targets_per_verb=1000).build()
+        generated_corpus(targets_per_verb=1000).build()

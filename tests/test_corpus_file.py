@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from ife.corpus.file import FileCorpus
 from ife.records import Item, Twins, UserError
+from tests.settings import file_corpus
 
 PAIRS = Path(__file__).with_name("pairs.csv")
 CLEAN = PAIRS.read_text(encoding="utf-8")
@@ -21,11 +21,11 @@ def written(rows, **dialect):
 
 def read(tmp_path, content):
     (tmp_path / "pairs.csv").write_bytes(content)
-    return FileCorpus(path=tmp_path / "pairs.csv").build()
+    return file_corpus(path=tmp_path / "pairs.csv").build()
 
 
 def test_reads_the_six_columns():
-    corpus = FileCorpus(path=PAIRS).build()
+    corpus = file_corpus(path=PAIRS).build()
     assert corpus.structures == ("PD", "DO")
     assert len(corpus.items) == 5
     assert corpus.items[0] == Item(
@@ -60,7 +60,7 @@ SAME_CONTENT = {
 
 @pytest.mark.parametrize("variant", SAME_CONTENT)
 def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, variant):
-    assert read(tmp_path, SAME_CONTENT[variant]) == FileCorpus(path=PAIRS).build()
+    assert read(tmp_path, SAME_CONTENT[variant]) == file_corpus(path=PAIRS).build()
 
 
 def test_words_that_look_like_missing_values_are_words(tmp_path):
@@ -95,4 +95,4 @@ def test_mistakes_are_named(tmp_path, message):
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UserError, match=r"Cannot read .*absent\.csv"):
-        FileCorpus(path=tmp_path / "absent.csv").build()
+        file_corpus(path=tmp_path / "absent.csv").build()

@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from ife.corpus.alternation import BUILT_IN
-from ife.corpus.generated import GeneratedCorpus
+from ife.corpus.generated.alternation import BUILT_IN
 from ife.pipeline.job import _describe
 from ife.records import UserError
+from tests.settings import generated_corpus
 from tests.test_configs import build
 
 FUNCTION_WORDS = {"to", "for", "was", "by", "that"}
@@ -63,7 +63,7 @@ def test_earlier_primes_fillers_and_neutral_primes_share_no_word_with_the_target
 @pytest.mark.parametrize("shared", ["verb", "noun"])
 def test_a_lexical_boost_shares_one_word_and_no_other(shared, primes):
     items = (
-        GeneratedCorpus(shared=shared, targets_per_verb=12, primes_per_verb=primes).build().items
+        generated_corpus(shared=shared, targets_per_verb=12, primes_per_verb=primes).build().items
     )
     met = 21 if shared == "noun" else 3 if primes else 1
     assert list(Counter(item.target for item in items).values()) == [met] * 12 * 22
@@ -87,7 +87,7 @@ def test_a_lexical_boost_shares_one_word_and_no_other(shared, primes):
 def test_a_mistake_in_an_alternation_is_named(tmp_path, old, new, named):
     (tmp_path / "my.yaml").write_text(BUILT_IN["passive"].read_text().replace(old, new))
     with pytest.raises(UserError, match=named):
-        GeneratedCorpus(alternation=str(tmp_path / "my.yaml"), pronoun_slot=None).build()
+        generated_corpus(alternation=str(tmp_path / "my.yaml"), pronoun_slot=None).build()
 
 
 @pytest.mark.parametrize("name", ["addition", "multiplication", "capitals"])

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from ife.corpus.file import FileCorpus
 from tests.conftest import GPT2, ROOT
+from tests.settings import file_corpus
 from tests.slow_reference import SlowModel
 from tests.test_configs import build
 
@@ -46,7 +46,7 @@ def test_the_stimulus_files(tmp_path):
     sizes = []
     for content in examples("stimuli.md", "csv"):
         (tmp_path / "my.csv").write_text(content, encoding="utf-8")
-        sizes.append(len(FileCorpus(path=tmp_path / "my.csv").build().items))
+        sizes.append(len(file_corpus(path=tmp_path / "my.csv").build().items))
     assert sizes == [1, 2]
 
 

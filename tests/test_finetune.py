@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from ife.backends.loading import LocalModel
-from ife.modes.finetune import Finetune
-from ife.modes.optimizer import Optimizer
+from ife.modes.finetune.optimizer import Optimizer
 from ife.records import Request, Unit, UserError
 from tests.conftest import GPT2, SMOLLM2
+from tests.settings import finetune_mode, local_model
 from tests.slow_reference import SlowModel
 from tests.test_scoring import DEVICES
 
@@ -23,7 +22,7 @@ both_updates = pytest.mark.parametrize("update", ["lora", "full"])
 
 def finetune(update, lr=1e-3, algorithm="Adam", **settings):
     optimizer = Optimizer(algorithm=f"torch.optim.{algorithm}", lr=lr)
-    return Finetune(update=update, optimizer=optimizer, **settings)
+    return finetune_mode(update=update, optimizer=optimizer, **settings)
 
 
 def run(mode, model, units=UNITS):
@@ -59,7 +58,7 @@ def assert_equals_a_fresh_model(name, mode, scores, algorithm="Adam", **training
 )
 def test_on_real_models_it_equals_reading_a_fresh_model(name, update, lr):
     mode = finetune(update, lr)
-    scores = run(mode, LocalModel(name=name, device="cpu").load(), UNITS[:2])
+    scores = run(mode, local_model(name=name, device="cpu").load(), UNITS[:2])
     assert_equals_a_fresh_model(name, mode, scores[PRIMES[1]])
 
 
@@ -81,7 +80,7 @@ def test_every_prime_equals_reading_a_fresh_model(
     tiny, update, device, architecture, algorithm, lr
 ):
     mode = finetune(update, lr, algorithm, steps=4, seed=3, lora_rank=4)
-    for scores in run(mode, LocalModel(name=tiny(architecture), device=device).load()).values():
+    for scores in run(mode, local_model(name=tiny(architecture), device=device).load()).values():
         assert_equals_a_fresh_model(tiny(architecture), mode, scores, algorithm)
 
 
@@ -91,8 +90,8 @@ def test_every_prime_equals_reading_a_fresh_model(
 def test_both_kinds_of_cpu_kernel_train_alike(tiny, monkeypatch, update, architecture, kernels):
     if kernels == "onednn" and not torch.backends.mkldnn.is_available():
         pytest.skip("this build of torch has no oneDNN")
-    monkeypatch.setattr("ife.backends.cpu_kernels._is_faster", lambda *_: kernels == "onednn")
-    model = LocalModel(name=tiny(architecture), device="cpu").load()
+    monkeypatch.setattr("ife.backends.hf.kernels._is_faster", lambda *_: kernels == "onednn")
+    model = local_model(name=tiny(architecture), device="cpu").load()
     assert model.describe()["scoring"]["kernels"] == kernels
     mode = finetune(update, 1e-2, "SGD")  # Adam would hide a gradient of the wrong size
     assert_equals_a_fresh_model(tiny(architecture), mode, run(mode, model)[PRIMES[1]], "SGD")
@@ -103,7 +102,7 @@ def test_both_kinds_of_cpu_kernel_train_alike(tiny, monkeypatch, update, archite
 def test_the_filler_penalty_equals_its_formula(tiny, tmp_path, update, penalty, power):
     (tmp_path / "filler.txt").write_bytes(b"A chef gave\r\nup.\r\n \r\nThe cup is on the map.\r\n")
     mode = finetune(update, 3e-3, penalty=penalty, filler=tmp_path / "filler.txt")
-    model = LocalModel(name=tiny()).load()
+    model = local_model(name=tiny()).load()
     plain = run(finetune(update, 3e-3), model)
     for prime, scores in run(mode, model).items():
         filler = ["A chef gave up.", "The cup is on the map."]
@@ -119,7 +118,7 @@ def test_the_built_in_filler_runs_on_gpt2(gpt2):
 @both_updates
 @pytest.mark.parametrize("ending", ["normally", "interrupted", "diverged"])
 def test_the_model_is_bit_identical_afterwards(tiny, update, ending):
-    model = LocalModel(name=tiny("gpt2")).load()
+    model = local_model(name=tiny("gpt2")).load()
     weights = {name: weight.clone() for name, weight in model.network.state_dict().items()}
     requests = [Request(target) for target in TARGETS]
     unprimed = model.score(requests)
@@ -148,7 +147,7 @@ def test_the_model_is_bit_identical_afterwards(tiny, update, ending):
 
 @both_updates
 def test_neither_order_nor_batching_matters(tiny, update):
-    model = LocalModel(name=tiny()).load()
+    model = local_model(name=tiny()).load()
     together = run(finetune(update), model)
     for per_pass in (1, 2):
         for prime, scores in run(
@@ -161,7 +160,7 @@ def test_neither_order_nor_batching_matters(tiny, update):
 @pytest.mark.parametrize("nothing", [{"lr": 0.0}, {"steps": 0}])
 def test_no_learning_gives_the_unprimed_scores(tiny, update, nothing):
     slow = SlowModel(tiny())
-    for scores in run(finetune(update, **nothing), LocalModel(name=tiny()).load()).values():
+    for scores in run(finetune(update, **nothing), local_model(name=tiny()).load()).values():
         assert totals(scores) == pytest.approx([slow.logp(t) for t in TARGETS], abs=1e-4)
 
 

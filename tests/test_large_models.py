@@ -10,17 +10,17 @@ import torch
 from filelock import FileLock
 from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 
-from ife.backends import hardware, memory
-from ife.backends.loading import LocalModel
-from ife.backends.placement import Placement
-from ife.backends.plain import next_token_logps
-from ife.backends.quantization import keep_trainable
-from ife.backends.seat import claiming_seat, current_seat
-from ife.corpus.generated import GeneratedCorpus
+from ife.backends import memory
+from ife.backends.hf import devices
+from ife.backends.hf.placement import Placement
+from ife.backends.hf.precision import keep_trainable
+from ife.backends.memory import current_worker, numbering_worker
+from ife.backends.tree.plain import next_token_logps
 from ife.modes.concat import Concat
-from ife.modes.lora import lora_update
+from ife.modes.finetune.lora import lora_update
 from ife.records import Need, TokenScores, Unit, UnitScores, UserError
 from tests.scoring import score
+from tests.settings import generated_corpus, local_model
 from tests.slow_reference import SlowModel
 from tests.test_finetune import PRIMES, TARGETS, assert_equals_a_fresh_model, finetune, run, totals
 from tests.test_scoring import REQUESTS, slow_sums, sums
@@ -28,7 +28,7 @@ from tests.test_scoring import REQUESTS, slow_sums, sums
 
 def offloaded(name, folder, cap="150KB", **settings):
     split = {"device": "cpu", "device_map": "auto", "max_memory": {"cpu": cap}}
-    return LocalModel(name=name, offload_dir=folder, **split, **settings).load()
+    return local_model(name=name, offload_dir=folder, **split, **settings).load()
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_model_split_under_a_cap_scores_and_trains_right(tiny, tmp_path, archi
 @pytest.mark.parametrize("architecture", ["llama", "gpt2"])
 def test_offloading_changes_nothing_in_16_bits(tiny, tmp_path, architecture):
     settings = {"dtype": "bfloat16", "cpu_kernels": False}
-    whole = LocalModel(name=tiny(architecture), device="cpu", **settings).load()
+    whole = local_model(name=tiny(architecture), device="cpu", **settings).load()
     split = offloaded(tiny(architecture), tmp_path, 1, **settings)
     assert sums(split, REQUESTS) == pytest.approx(sums(whole, REQUESTS), abs=1e-3)
 
@@ -74,7 +74,7 @@ def test_training_holds_no_offloaded_weight_for_its_gradients(tiny, tmp_path):
 @pytest.mark.parametrize("quantization", ["8bit", "4bit"])
 def test_a_quantized_model_equals_transformers_own(tiny, quantization):
     pytest.importorskip("bitsandbytes")
-    model = LocalModel(name=tiny(), quantization=quantization, device="cpu").load()
+    model = local_model(name=tiny(), quantization=quantization, device="cpu").load()
     slow = SlowModel(tiny())
     exact = [slow.logp(r.text, r.context) for r in REQUESTS]
     config = BitsAndBytesConfig(**{f"load_in_{quantization}": True}, bnb_4bit_quant_type="nf4")
@@ -113,12 +113,12 @@ def test_a_quantized_model_equals_transformers_own(tiny, quantization):
 )
 def test_a_job_that_cannot_fit_names_its_remedy(tiny, settings, need, remedy):
     with pytest.raises(UserError, match=remedy):
-        LocalModel(name=tiny(), device="cpu", **settings).load(need)
+        local_model(name=tiny(), device="cpu", **settings).load(need)
 
 
 def test_processes_divide_the_cards_between_them(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    monkeypatch.setattr(hardware, "free_card_bytes", lambda _: 80 * 10**9)
+    monkeypatch.setattr(devices, "free_gpu_bytes", lambda _: 80 * 10**9)
     card = torch.device("cuda", 1)
     with pytest.raises(
         UserError, match=r"138\.0 GB.*80\.0 GB on GPU 1\. Use model.device_map=auto"
@@ -130,11 +130,11 @@ def test_processes_divide_the_cards_between_them(monkeypatch):
     assert room == {1: 68 * 10**9, 3: 10 * 10**9, "cpu": 0}
 
 
-def test_jobs_at_once_divide_the_hosts_memory_and_take_a_free_seat(tmp_path):
+def test_jobs_at_once_divide_the_hosts_memory_and_take_a_free_number(tmp_path):
     whole = memory.host_bytes()
-    with FileLock(tmp_path / ".seat-0"), claiming_seat(tmp_path, 3):
-        assert (current_seat(), memory.host_bytes()) == ((1, 3), whole // 3)
-    assert current_seat() == (0, 1)
+    with FileLock(tmp_path / ".worker-0"), numbering_worker(tmp_path, 3):
+        assert (current_worker(), memory.host_bytes()) == ((1, 3), whole // 3)
+    assert current_worker() == (0, 1)
 
 
 def test_a_schedulers_memory_limit_counts(tmp_path):
@@ -160,7 +160,7 @@ def limit_tokens(model, most):
 
 
 def test_running_out_of_memory_halves_the_tree(tiny, caplog):
-    model = LocalModel(name=tiny()).load()
+    model = local_model(name=tiny()).load()
     limit_tokens(model, 100)
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(), REQUESTS), abs=1e-3)
     assert model.describe()["scoring"]["path"] == "tree"
@@ -168,7 +168,7 @@ def test_running_out_of_memory_halves_the_tree(tiny, caplog):
 
 
 def test_running_out_of_memory_halves_the_primes_of_a_pass(tiny, caplog):
-    model, mode = LocalModel(name=tiny(), scorer="plain").load(), finetune("lora", steps=3)
+    model, mode = local_model(name=tiny(), scorer="plain").load(), finetune("lora", steps=3)
     primes = [f"A chef gave {who} a cup." for who in ("me", "us", "you", "him", "her", "it")]
     limit_tokens(model, 20)
     for scores in run(mode, model, [Unit(prime, TARGETS) for prime in primes]).values():
@@ -188,6 +188,6 @@ def test_kept_scores_do_not_make_the_heap_grow(tiny):
                 deliver([UnitScores(unit, [own] * len(unit.targets), own if unit.prime else None)])
                 sizes.append(psutil.Process().memory_info().vms)
 
-    items = GeneratedCorpus(targets_per_verb=1).build().items
+    items = generated_corpus(targets_per_verb=1).build().items
     score(tiny(), None, items, Wasteful())
     assert sizes[-1] - sizes[20] < 10 * 4 * (1 << 24)

@@ -8,18 +8,17 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from ife.corpus.alignment import find_regions
-from ife.corpus.file import FileCorpus
-from ife.corpus.generated import GeneratedCorpus
-from ife.corpus.norms import read_norms
+from ife.corpus.files.alignment import find_regions
+from ife.corpus.files.norms import read_norms
 from ife.records import Item, Twins, UserError
+from tests.settings import file_corpus, generated_corpus
 from tests.test_corpus_file import CLEAN, PAIRS, ROWS, written
 
 AUTHORS = [
     f"{role}_{part}" for part in ("sentence", "structure", "verb") for role in ("prime", "target")
 ]
 ITEMS = (
-    GeneratedCorpus(pronoun_slot=None, targets_per_verb=6, primes_per_verb=2).build().items[:200]
+    generated_corpus(pronoun_slot=None, targets_per_verb=6, primes_per_verb=2).build().items[:200]
 )
 
 
@@ -27,7 +26,7 @@ ITEMS = (
 def read(tmp_path):
     def build(rows, **settings):
         (tmp_path / "my.csv").write_bytes(rows if isinstance(rows, bytes) else written(rows))
-        return FileCorpus(path=tmp_path / "my.csv", **settings).build()
+        return file_corpus(path=tmp_path / "my.csv", **settings).build()
 
     return build
 
@@ -156,25 +155,25 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
     ]:
         sheet.append(row)
     book.save(tmp_path / "my.xlsx")
-    corpus = FileCorpus(path=tmp_path / "my.xlsx").build()
-    assert (corpus, corpus.extras) == (FileCorpus(path=PAIRS).build(), {"list": [2] * 20})
+    corpus = file_corpus(path=tmp_path / "my.xlsx").build()
+    assert (corpus, corpus.extras) == (file_corpus(path=PAIRS).build(), {"list": [2] * 20})
 
     book.copy_worksheet(sheet)["C5"] = None
     book.save(tmp_path / "my.xlsx")
     with pytest.raises(UserError, match="several sheets"):
-        FileCorpus(path=tmp_path / "my.xlsx").build()
+        file_corpus(path=tmp_path / "my.xlsx").build()
     with pytest.raises(UserError, match="sheet stimuli Copy, row 5: prime_do is empty"):
-        FileCorpus(path=tmp_path / "my.xlsx", sheet="stimuli Copy").build()
+        file_corpus(path=tmp_path / "my.xlsx", sheet="stimuli Copy").build()
     (tmp_path / "my.xlsx").write_text(CLEAN)
     with pytest.raises(UserError, match="as a workbook"):
-        FileCorpus(path=tmp_path / "my.xlsx").build()
+        file_corpus(path=tmp_path / "my.xlsx").build()
 
 
 def test_a_mapping_names_any_header_and_other_columns_keep_their_values(read):
     titles = ["V 1", *ROWS[0][1:], "prime_verb", "RT", "id", "list"]
     rows = [titles, [*ROWS[1], "gave", "-1,5", "007", "1.1"], [*ROWS[2], "bought", "", "8", "1.10"]]
     corpus = read(written(rows, delimiter=";"), columns={"prime_verb": "v 1"})
-    assert corpus.items == FileCorpus(path=PAIRS).build().items[:2]
+    assert corpus.items == file_corpus(path=PAIRS).build().items[:2]
     firsts = {name: values[::4] for name, values in corpus.extras.items()}
     assert firsts == {
         "prime_verb": ["gave", "bought"],
@@ -213,7 +212,7 @@ def test_prime_lms_layout_gets_its_verbs_and_the_scoring_convention(read, caplog
 @pytest.mark.parametrize("alternation", ["dative", "passive"])
 def test_regions_found_from_the_text_are_those_of_the_frame(alternation):
     items = (
-        GeneratedCorpus(alternation=alternation, pronoun_slot=None, targets_per_verb=8)
+        generated_corpus(alternation=alternation, pronoun_slot=None, targets_per_verb=8)
         .build()
         .items
     )
@@ -262,15 +261,15 @@ def test_norms_and_their_mistakes(tmp_path):
 
 def test_the_published_files(reference):
     stimuli = reference.parent / "stimuli"
-    verbs = {item.prime.group for item in GeneratedCorpus(targets_per_verb=1).build().items}
-    prime_lm = FileCorpus(path=stimuli / "primelm_dative.csv").build()
+    verbs = {item.prime.group for item in generated_corpus(targets_per_verb=1).build().items}
+    prime_lm = file_corpus(path=stimuli / "primelm_dative.csv").build()
     assert {item.prime.group for item in prime_lm.items} == verbs
-    assert len(FileCorpus(path=stimuli / "primelm_transitive.csv").build().items) == 300
+    assert len(file_corpus(path=stimuli / "primelm_transitive.csv").build().items) == 300
 
     norms, dais = read_norms(stimuli / "dais.csv", "PD"), pd.read_csv(stimuli / "dais.csv")
     assert (len(norms), len(verbs & norms.keys())) == (200, 11)
     gave = dais[dais["DOsentence"].str.contains(" gave ")]
     assert norms["give"] == pytest.approx(1 - gave["BehavDOpreference"].mean() / 100)
-    items = FileCorpus(path=stimuli / "dais.csv").build().items
+    items = file_corpus(path=stimuli / "dais.csv").build().items
     assert {item.prime.group for item in items} == norms.keys()
     assert all(sentence.endswith(".") for item in items for sentence in item.target.sentences)

@@ -6,15 +6,15 @@ import shutil
 import pytest
 from transformers import AutoConfig
 
-from ife.backends.loading import LocalModel
 from ife.records import UserError
+from tests.settings import local_model
 from tests.slow_reference import SlowModel
 from tests.tiny_models import llama_tokenizer
 
 
 def refusal(folder, **settings):
     with pytest.raises(UserError) as caught:
-        LocalModel(name=str(folder), **settings).load()
+        local_model(name=str(folder), **settings).load()
     (line,) = str(caught.value).splitlines()
     return line
 
@@ -76,6 +76,6 @@ def test_a_device_that_is_not_there(tiny):
 
 
 def test_the_parameter_count_does_not_depend_on_the_type(tiny):
-    model = LocalModel(name=tiny("gpt2"), dtype="bfloat16").load()
+    model = local_model(name=tiny("gpt2"), dtype="bfloat16").load()
     expected = SlowModel(tiny("gpt2")).network.num_parameters()
     assert model.describe()["model"]["parameters"] == expected

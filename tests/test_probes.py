@@ -2,9 +2,7 @@ import pandas as pd
 import pytest
 import torch
 
-from ife.backends.loading import LocalModel
-from ife.corpus.alignment import find_regions
-from ife.corpus.generated import GeneratedCorpus
+from ife.corpus.files.alignment import find_regions
 from ife.probing.classifiers import probe_scores
 from ife.probing.examples import places_in, split_items
 from ife.probing.states import States
@@ -12,6 +10,7 @@ from ife.records import Request
 from ife.report.dashboard.page import write_dashboard
 from tests.browser import opened, plotted
 from tests.command import job_folders, read_wandb, run_command
+from tests.settings import generated_corpus, local_model
 from tests.slow_reference import SlowModel
 
 
@@ -27,7 +26,7 @@ def test_positions_come_from_the_regions(gpt2):
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
 def test_states_equal_transformers_own(tiny, tmp_path, architecture):
-    model, slow = LocalModel(name=tiny(architecture)).load(), SlowModel(tiny(architecture))
+    model, slow = local_model(name=tiny(architecture)).load(), SlowModel(tiny(architecture))
     texts = [f"The pilot sent {'the map ' * (n * 7 % 40)}to her." for n in range(12)]
     encoded = model.encoder.encode(list(map(Request, texts)))
     places = [[1, len(each.tokens) - 2] for each in encoded]
@@ -42,7 +41,7 @@ def test_states_equal_transformers_own(tiny, tmp_path, architecture):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_no_verb_is_in_both_training_and_test(seed):
-    training, test = split_items(GeneratedCorpus(targets_per_verb=8).build(), 200, seed)
+    training, test = split_items(generated_corpus(targets_per_verb=8).build(), 200, seed)
     verbs = [
         {twins.group for i in side for twins in (i.prime, i.target)} for side in (training, test)
     ]

@@ -8,12 +8,12 @@ from random import Random
 import pandas as pd
 import pytest
 
-from ife.corpus.file import FileCorpus
 from ife.pipeline.share import divide
 from ife.records import Unit
 from tests.command import SMALL, finish, job_folders, record_of, run_command, start_command
 from tests.faults import faulty, scored_primes
 from tests.scoring import ITEMS, assert_same, score
+from tests.settings import file_corpus
 from tests.test_configs import build
 from tests.test_corpus_file import PAIRS
 
@@ -60,7 +60,7 @@ def test_three_processes_equal_one_in_a_multirun_of_every_mode(tiny, tmp_path):
     assert len(list(tmp_path.glob("multirun/*/*"))) == 1
     jobs = [(mode, path) for mode in ("concat", "finetune", "vector") for path in paths]
     for folder, (mode, path) in zip(job_folders(tmp_path), jobs, strict=True):
-        items = FileCorpus(path=path).build().items
+        items = file_corpus(path=path).build().items
         expected, alone = score(tiny(), None, items, build(f"mode={mode}")["mode"])
         assert_same(pd.read_parquet(folder / "trials.parquet"), expected)
         work = record_of(folder)["work"]

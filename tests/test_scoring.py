@@ -7,25 +7,22 @@ import pandas as pd
 import pytest
 import torch
 
-from ife.backends.encoding import Encoded
-from ife.backends.loading import LocalModel
-from ife.backends.packing import pack
-from ife.backends.plain import PlainScorer
-from ife.backends.scorer import score_now
-from ife.backends.tree import TreeScorer
-from ife.corpus.file import FileCorpus
-from ife.corpus.generated import GeneratedCorpus
-from ife.modes.concat import Concat
+from ife.backends.hf.encoding import Encoded
+from ife.backends.tree.packing import pack
+from ife.backends.tree.plain import PlainScorer
+from ife.backends.tree.prefix_tree import TreeScorer
+from ife.backends.tree.scorer import score_now
 from ife.pipeline.scores import describe_makers
 from ife.pipeline.trials import trial_table
 from ife.records import Corpus, Request
 from ife.store.store import Store
 from tests.conftest import GPT2, SMOLLM2
 from tests.scoring import score_corpus
+from tests.settings import concat_mode, file_corpus, generated_corpus, local_model
 from tests.slow_reference import SlowModel
 from tests.tiny_models import CONTEXT_LENGTH
 
-ITEMS = GeneratedCorpus(targets_per_verb=2, primes_per_verb=2).build().items[::150]
+ITEMS = generated_corpus(targets_per_verb=2, primes_per_verb=2).build().items[::150]
 REQUESTS = [
     Request(target, prime)
     for item in ITEMS
@@ -48,14 +45,14 @@ def slow_sums(name, requests):
 
 
 def concat_trials(corpus, settings):
-    scores, _ = score_corpus(corpus, settings, Concat(), Store(dir=None))
+    scores, _ = score_corpus(corpus, settings, concat_mode(), Store(dir=None))
     return trial_table(corpus, scores), describe_makers([scores])
 
 
 def test_gpt2_gives_the_authors_values(reference):
     path = reference / "trials_gpt2.csv"
     expected = pd.read_csv(path)
-    trials, _ = concat_trials(FileCorpus(path=path).build(), LocalModel(name=GPT2, device="cpu"))
+    trials, _ = concat_trials(file_corpus(path=path).build(), local_model(name=GPT2, device="cpu"))
     assert len(trials) == 80
     for row in trials.itertuples():
         column = f"logp_{row.target_structure}_after_{row.prime_structure}".lower()
@@ -65,7 +62,7 @@ def test_gpt2_gives_the_authors_values(reference):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", [GPT2, SMOLLM2])
 def test_every_score_of_a_trial_equals_the_slow_reference(name, device):
-    model, slow = LocalModel(name=name, device=device, dtype="float32"), SlowModel(name)
+    model, slow = local_model(name=name, device=device, dtype="float32"), SlowModel(name)
     trials, made_by = concat_trials(Corpus(("PD", "DO"), ITEMS[:3]), model)
     assert made_by["scoring"]["path"] == "tree"
     assert len(made_by["model"]["revision"]) == 40
@@ -101,7 +98,7 @@ def random_sequences(rng):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
 def test_the_tree_equals_the_plain_scorer_token_by_token(tiny, architecture, device):
-    network = LocalModel(name=tiny(architecture), device=device).load().network
+    network = local_model(name=tiny(architecture), device=device).load().network
     for seed in range(30):
         rng = Random(seed)
         sequences = random_sequences(rng)
@@ -114,7 +111,7 @@ def test_the_tree_equals_the_plain_scorer_token_by_token(tiny, architecture, dev
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
 def test_a_launch_never_waits_for_the_device(tiny, architecture):
     """The meta device holds no values, so it refuses whatever would make a GPU wait."""
-    network = LocalModel(name=tiny(architecture), cpu_kernels=False).load().network.to("meta")
+    network = local_model(name=tiny(architecture), cpu_kernels=False).load().network.to("meta")
     collect = TreeScorer(network, 64).prepare(random_sequences(Random(0)))()
     with pytest.raises(NotImplementedError, match="meta tensor"):
         collect()
@@ -134,14 +131,14 @@ def test_each_prefix_is_one_node_and_trees_keep_to_their_size(seed):
     [(a, "tree") for a in ON_THE_TREE] + [(a, "plain") for a in OFF_THE_TREE],
 )
 def test_an_architecture_scores_right_on_the_tree_or_falls_back(tiny, architecture, path):
-    model = LocalModel(name=tiny(architecture)).load()
+    model = local_model(name=tiny(architecture)).load()
     sums(model, [Request("A")])  # text this short would pass on any architecture's tree
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(architecture), REQUESTS), abs=1e-3)
     assert model.describe()["scoring"]["path"] == path
 
 
 def test_a_fault_that_shows_only_far_along_a_row_is_caught(tiny):
-    model = LocalModel(name=tiny()).load()
+    model = local_model(name=tiny()).load()
 
     def depend_on_place_in_row(_, inputs, output):
         return output * (1 + (torch.arange(output.shape[1]) > 300)[:, None])
@@ -152,14 +149,14 @@ def test_a_fault_that_shows_only_far_along_a_row_is_caught(tiny):
 
 
 def test_bfloat16_stays_close_on_gpt2(gpt2):
-    model = LocalModel(name=GPT2, dtype="bfloat16", device="cpu").load()
+    model = local_model(name=GPT2, dtype="bfloat16", device="cpu").load()
     errors = np.subtract(sums(model, REQUESTS), sums(gpt2, REQUESTS))
     assert model.describe()["scoring"]["path"] == "tree"
     assert 0 < np.abs(errors).mean() < 0.15  # 0.4 with the head left as it is
 
 
 def test_centring_the_head_respects_a_soft_cap(tiny):
-    model = LocalModel(name=tiny("gemma2"), dtype="float16", device="cpu").load()
+    model = local_model(name=tiny("gemma2"), dtype="float16", device="cpu").load()
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny("gemma2"), REQUESTS), abs=0.03)
 
 
@@ -167,7 +164,7 @@ def test_centring_the_head_respects_a_soft_cap(tiny):
     ("architecture", "reason"), [("lfm2", "branches affect each other"), ("gpt_oss", "sinks")]
 )
 def test_16_bit_rounding_does_not_hide_a_wrong_tree(tiny, caplog, architecture, reason):
-    model = LocalModel(name=tiny(architecture), dtype="bfloat16", device="cpu").load()
+    model = local_model(name=tiny(architecture), dtype="bfloat16", device="cpu").load()
     model.score(REQUESTS[:1])
     assert model.describe()["scoring"]["path"] == "plain"
     assert reason in caplog.text
@@ -180,9 +177,9 @@ def test_cpu_kernels_give_way_to_torchs_own(tiny, monkeypatch, fault):
             raise AttributeError("no such operator")
         return inputs.new_zeros(*inputs.shape[:-1], weight.shape[0])
 
-    monkeypatch.setattr("ife.backends.cpu_kernels._is_faster", lambda *_: fault != "slower")
+    monkeypatch.setattr("ife.backends.hf.kernels._is_faster", lambda *_: fault != "slower")
     if fault in ("missing", "wrong"):
-        monkeypatch.setattr("ife.backends.cpu_kernels._linear", operator)
-    model = LocalModel(name=tiny(), device="cpu", cpu_kernels=fault != "switched off").load()
+        monkeypatch.setattr("ife.backends.hf.kernels._linear", operator)
+    model = local_model(name=tiny(), device="cpu", cpu_kernels=fault != "switched off").load()
     assert model.describe()["scoring"]["kernels"] == "torch"
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(), REQUESTS), abs=1e-3)

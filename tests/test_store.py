@@ -12,11 +12,10 @@ from random import Random
 import pandas as pd
 import pytest
 
-from ife.backends.loading import LocalModel
-from ife.corpus.file import FileCorpus
+from ife.backends.hf.settings import LocalModel
 from ife.modes.concat import Concat
-from ife.modes.finetune import Finetune
-from ife.modes.optimizer import Optimizer
+from ife.modes.finetune.optimizer import Optimizer
+from ife.modes.finetune.training import Finetune
 from ife.records import Corpus, Need, UserError
 from ife.store.store import Store
 from tests.command import (
@@ -30,11 +29,12 @@ from tests.command import (
 )
 from tests.faults import PRIMES_BEFORE_FAULT, faulty, scored_primes
 from tests.scoring import ITEMS, assert_same, score, score_corpus
+from tests.settings import concat_mode, file_corpus, finetune_mode, local_model
 from tests.test_corpus_file import PAIRS
 from tests.test_finetune import finetune
 
 
-@pytest.mark.parametrize("mode", [Concat(), finetune("lora", steps=2)], ids=["concat", "lora"])
+@pytest.mark.parametrize("mode", [concat_mode(), finetune("lora", steps=2)], ids=["concat", "lora"])
 def test_a_finished_job_needs_no_model(tiny, tmp_path, monkeypatch, mode):
     first, _ = score(tiny(), tmp_path, mode=mode)
     monkeypatch.delattr(LocalModel, "load")
@@ -77,11 +77,11 @@ def test_every_setting_is_in_the_key_or_known_to_leave_scores_alone(tiny, tmp_pa
     ]
     settings = {name: getattr(mode, name) for name in Finetune.model_fields}
     for change in mode_changes:
-        assert Finetune(**settings | change).identity() != mode.identity(), change
+        assert finetune_mode(**settings | change).identity() != mode.identity(), change
     assert settings.keys() - set().union(*mode_changes) == {"primes_per_pass"}
 
     def identity(**change):
-        return LocalModel(**{"name": tiny()} | change).pin(Need.SCORES, Store(dir=None)).identity
+        return local_model(**{"name": tiny()} | change).pin(Need.SCORES, Store(dir=None)).identity
 
     changes = {"dtype": "float16", "quantization": "4bit", "chat_template": True, "scorer": "plain"}
     changes["name"] = tiny("gpt2")
@@ -93,11 +93,11 @@ def test_every_setting_is_in_the_key_or_known_to_leave_scores_alone(tiny, tmp_pa
 
 @pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json"])
 def test_a_folder_is_known_by_its_content(tiny, tmp_path, monkeypatch, file):
-    monkeypatch.setattr("ife.backends.checkpoint._CLOCK_GRAIN_NS", 0)
+    monkeypatch.setattr("ife.backends.hf.checkpoint._CLOCK_GRAIN_NS", 0)
     score(tiny(), tmp_path / "store")
     copy = shutil.copytree(tiny(), tmp_path / "copy")
     assert score(str(copy), tmp_path / "store")[1].scored_trials == 0
-    pinned = LocalModel(name=str(copy)).pin(Need.SCORES, Store(dir=None)).source
+    pinned = local_model(name=str(copy)).pin(Need.SCORES, Store(dir=None)).source
 
     before, content = (copy / file).stat(), (copy / file).read_bytes()
     changed = content.replace(b"  ", b" \t", 1) if "json" in file else content[:-4] + bytes(4)
@@ -110,7 +110,7 @@ def test_a_folder_is_known_by_its_content(tiny, tmp_path, monkeypatch, file):
 
 def test_another_machine_must_have_the_same_folder(tiny, tmp_path, monkeypatch):
     copy = shutil.copytree(tiny(), tmp_path / "copy")
-    pinned = LocalModel(name=str(copy)).pin(Need.SCORES, Store(dir=None)).source
+    pinned = local_model(name=str(copy)).pin(Need.SCORES, Store(dir=None)).source
     monkeypatch.setattr("platform.node", lambda: "node2")
     pinned.load()
     shutil.copytree(tiny("granite"), copy, dirs_exist_ok=True)
@@ -168,7 +168,7 @@ def test_a_full_disk_stops_the_job_and_keeps_what_was_stored(tiny, tmp_path, mon
 
 def test_writers_at_once_lose_nothing(tiny, tmp_path):
     scores, _ = score_corpus(
-        Corpus(("PD", "DO"), ITEMS[:50]), LocalModel(name=tiny()), Concat(), Store(dir=None)
+        Corpus(("PD", "DO"), ITEMS[:50]), local_model(name=tiny()), concat_mode(), Store(dir=None)
     )
 
     def write(start):
@@ -225,6 +225,8 @@ def test_a_store_of_format_1_still_answers(tmp_path, monkeypatch, mode):
     folder = shutil.copytree(released / "store-1", tmp_path / "store")
     monkeypatch.delattr(LocalModel, "load")
     groups = build(f"mode={mode}", "model.device=cpu")
-    trials, _ = score(groups["model"], folder, FileCorpus(path=PAIRS).build().items, groups["mode"])
+    trials, _ = score(
+        groups["model"], folder, file_corpus(path=PAIRS).build().items, groups["mode"]
+    )
     expected = pd.read_parquet(released / f"run-1-{mode}" / "trials.parquet")
     assert_same(trials[expected.columns], expected)

@@ -8,11 +8,10 @@ import torch
 
 import ife
 from ife.analysis.task import analyse_task
-from ife.backends.api.settings import ApiModel
-from ife.backends.loading import LocalModel
 from ife.records import Request
 from tests.completion_server import serving
 from tests.conftest import GPT2, small
+from tests.settings import local_model, server_model
 from tests.slow_reference import SlowModel
 from tests.test_corpus_file import ROWS, written
 
@@ -205,8 +204,8 @@ def test_accuracy_is_that_of_greedy_decoding(experiment, tmp_path):
 def test_a_served_model_gives_the_same_margins(tiny):
     requests = [Request("31 + 67 = 98"), Request("The pilot sent it.")]
     with serving(tiny()) as server:
-        served = ApiModel(name="any", base_url=server.url).load().margins(requests)
-    for one, other in zip(served, LocalModel(name=tiny()).load().margins(requests), strict=True):
+        served = server_model(name="any", base_url=server.url).load().margins(requests)
+    for one, other in zip(served, local_model(name=tiny()).load().margins(requests), strict=True):
         assert one.logps == pytest.approx(other.logps, abs=1e-3)
 
 

@@ -11,13 +11,13 @@ import wandb
 import yaml
 from hydra import compose, initialize_config_dir
 
-from ife.corpus.file import FileCorpus
 from ife.pipeline.drift import NEUTRAL_TEXT, drift_units
 from ife.pipeline.job import Job
 from ife.pipeline.run_record import recording
 from ife.report.tracking import Tracking
 from tests.command import SMALL, job_folders, read_wandb, record_of, run_command
 from tests.conftest import ROOT
+from tests.settings import file_corpus
 from tests.slow_reference import SlowModel
 from tests.test_configs import build
 from tests.test_corpus_file import PAIRS
@@ -44,7 +44,7 @@ def test_a_diverged_rate_is_marked_and_the_sweep_goes_on(sweep):
 
 def test_drift_equals_the_slow_reference(sweep, tiny):
     rises = []
-    for unit in drift_units(FileCorpus(path=PAIRS).build()):
+    for unit in drift_units(file_corpus(path=PAIRS).build()):
         slow = SlowModel(tiny())
         before = sum(map(slow.logp, NEUTRAL_TEXT))
         slow.add_lora()
@@ -90,7 +90,9 @@ def test_a_wandb_fault_costs_no_result(tiny, tmp_path, monkeypatch, caplog, brok
     parts = (groups[name] for name in ("study", "corpus", "model", "mode", "store"))
     with monkeypatch.context() as patch, recording(tmp_path, {}) as record:
         patch.setattr(f"wandb.{broken}", fail)
-        Job("any", *parts, Tracking(mode="offline"), 0).run(tmp_path, record)
+        Job("any", *parts, Tracking(mode="offline", project="ife", entity=None, group=None), 0).run(
+            tmp_path, record
+        )
     wandb.teardown()
     assert "no W&B today" in caplog.text
     assert record_of(tmp_path)["status"] == "finished"

@@ -7,14 +7,12 @@ import torch
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
-from ife.backends.encoding import Encoder
-from ife.backends.loading import LocalModel
-from ife.corpus.file import FileCorpus
-from ife.modes.concat import Concat
+from ife.backends.hf.encoding import Encoder
 from ife.records import Request, Unit, UserError
 from ife.store.store import Store
 from tests.conftest import GPT2
 from tests.scoring import score_corpus
+from tests.settings import concat_mode, file_corpus, local_model
 from tests.slow_reference import SlowModel
 from tests.test_corpus_file import HEADER
 from tests.test_finetune import finetune, run
@@ -64,15 +62,17 @@ def test_an_automatic_bos_is_not_doubled():
 
 def test_non_latin_text_equals_the_slow_reference(gpt2, tiny):
     requests = [Request(text, context) for text in NON_LATIN for context in ("", *NON_LATIN[:2])]
-    for model, name in ((gpt2, GPT2), (LocalModel(name=tiny()).load(), tiny())):
+    for model, name in ((gpt2, GPT2), (local_model(name=tiny()).load(), tiny())):
         slow = SlowModel(name)
         expected = [slow.logp(request.text, request.context) for request in requests]
         assert [s.total for s in model.score(requests)] == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize(("architecture", "mode"), [("llama", Concat()), ("mpt", finetune("lora"))])
+@pytest.mark.parametrize(
+    ("architecture", "mode"), [("llama", concat_mode()), ("mpt", finetune("lora"))]
+)
 def test_a_trial_past_the_context_is_refused_with_its_row(tiny, tmp_path, architecture, mode):
-    long = "猫" * (25 if mode == Concat() else 50)  # in concat, each half fits
+    long = "猫" * (25 if mode == concat_mode() else 50)  # in concat, each half fits
     rows = [
         HEADER,
         "a,B.,C.,d,E.,F.",
@@ -81,9 +81,9 @@ def test_a_trial_past_the_context_is_refused_with_its_row(tiny, tmp_path, archit
         "a,B.,C.,d,G.,H.",
     ]
     (tmp_path / "my.csv").write_text("\n".join(rows), encoding="utf-8")
-    corpus, store = FileCorpus(path=tmp_path / "my.csv").build(), Store(dir=tmp_path)
+    corpus, store = file_corpus(path=tmp_path / "my.csv").build(), Store(dir=tmp_path)
     with pytest.raises(UserError, match=rf"my.csv, line 4: .* reads at most {CONTEXT_LENGTH}"):
-        score_corpus(corpus, LocalModel(name=tiny(architecture)), mode, store)
+        score_corpus(corpus, local_model(name=tiny(architecture)), mode, store)
     assert not list(tmp_path.rglob("*.parquet"))
 
 
@@ -98,7 +98,7 @@ def chat_model(tiny, tmp_path_factory):
 
 def test_a_chat_model_reads_plain_text_unless_asked(chat_model):
     prime, target, slow = "A chef left.", "The pilot sent it.", SlowModel(chat_model)
-    (plain,) = LocalModel(name=chat_model).load().score([Request(target, prime)])
+    (plain,) = local_model(name=chat_model).load().score([Request(target, prime)])
     assert plain.total == pytest.approx(slow.logp(target, prime), abs=1e-3)
 
     def as_reply(text, context):
@@ -111,7 +111,7 @@ def test_a_chat_model_reads_plain_text_unless_asked(chat_model):
         logps = slow.network(torch.tensor([whole])).logits[0].log_softmax(-1)
         return sum(logps[i - 1, whole[i]].item() for i in range(len(before), len(whole)))
 
-    model = LocalModel(name=chat_model, chat_template=True).load()
+    model = local_model(name=chat_model, chat_template=True).load()
     for context in (prime, ""):
         (scores,) = model.score([Request(target, context)])
         assert scores.total == pytest.approx(as_reply(target, context), abs=1e-3)
@@ -123,4 +123,4 @@ def test_a_chat_model_reads_plain_text_unless_asked(chat_model):
 
 def test_a_missing_chat_template_is_named(tiny):
     with pytest.raises(UserError, match="it has none"):
-        LocalModel(name=tiny(), chat_template=True).load()
+        local_model(name=tiny(), chat_template=True).load()

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from ife.backends.loading import LocalModel
-from ife.modes.vector import Vector
 from ife.pipeline.stages import units_of
 from ife.records import Corpus, UserError
 from tests.conftest import GPT2, small
 from tests.scoring import ITEMS, score
+from tests.settings import local_model, vector_mode
 from tests.slow_reference import SlowModel
 
 SOME = ITEMS[::80]
@@ -42,8 +41,11 @@ def places_of(slow, row, position):
 )
 def test_it_equals_a_plain_hook_on_one_sentence_at_a_time(tiny, architecture, scorer, position):
     name, layer = (GPT2, 8) if architecture == GPT2 else (tiny(architecture), 1)
-    mode = Vector(layer=layer, position=position, scale=1.5)
-    trials, slow = score(LocalModel(name=name, scorer=scorer), None, SOME, mode)[0], SlowModel(name)
+    mode = vector_mode(layer=layer, position=position, scale=1.5)
+    trials, slow = (
+        score(local_model(name=name, scorer=scorer), None, SOME, mode)[0],
+        SlowModel(name),
+    )
     vectors = slow_vectors(slow, set(trials["prime"]), layer)
     for row in trials.itertuples():
         expected = slow.logp_with_vector(
@@ -55,7 +57,7 @@ def test_it_equals_a_plain_hook_on_one_sentence_at_a_time(tiny, architecture, sc
 
 
 def test_a_scale_of_0_gives_the_unprimed_scores(tiny):
-    trials, _ = score(tiny(), None, SOME, Vector(scale=0.0))
+    trials, _ = score(tiny(), None, SOME, vector_mode(scale=0.0))
     assert trials["logp"].to_numpy() == pytest.approx(trials["logp_unprimed"], abs=1e-4)
 
 
@@ -64,17 +66,20 @@ def test_a_run_records_the_layer_that_it_took(experiment):
 
 
 def test_the_mean_over_primes_is_part_of_the_key(tiny, tmp_path):
-    score(tiny(), tmp_path, SOME, Vector())
-    assert score(tiny(), tmp_path, SOME[::-1], Vector())[1].scored_trials == 0
+    score(tiny(), tmp_path, SOME, vector_mode())
+    assert score(tiny(), tmp_path, SOME[::-1], vector_mode())[1].scored_trials == 0
     other = replace(SOME[0], prime=ITEMS[-1].prime)
-    assert score(tiny(), tmp_path, [*SOME, other], Vector())[1].reused_trials == 0
+    assert score(tiny(), tmp_path, [*SOME, other], vector_mode())[1].reused_trials == 0
     for change in ({"layer": 0}, {"position": 1}, {"scale": 2.0}, {"random": True}):
-        assert score(tiny(), tmp_path, SOME, Vector(**change))[1].reused_trials == 0
+        assert score(tiny(), tmp_path, SOME, vector_mode(**change))[1].reused_trials == 0
 
 
 @pytest.mark.parametrize("ending", ["normally", "with an error"])
 def test_hooks_are_gone_afterwards(tiny, ending):
-    model, mode = LocalModel(name=tiny()).load(), Vector().for_corpus(Corpus(("PD", "DO"), SOME))
+    model, mode = (
+        local_model(name=tiny()).load(),
+        vector_mode().for_corpus(Corpus(("PD", "DO"), SOME)),
+    )
     if ending == "normally":
         mode.run(model, units_of(SOME), lambda _: None)
     else:
@@ -93,7 +98,7 @@ def test_hooks_are_gone_afterwards(tiny, ending):
 )
 def test_a_place_that_is_not_there_is_named(tiny, settings, named):
     with pytest.raises(UserError, match=named):
-        score(tiny(), None, SOME, Vector(**settings))
+        score(tiny(), None, SOME, vector_mode(**settings))
 
 
 def test_a_cell_of_the_map_is_the_modes_priming_effect(experiment, monkeypatch):

@@ -7,7 +7,7 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, LlamaTokenizer
 
-from ife.corpus.generated import GeneratedCorpus
+from tests.settings import generated_corpus
 
 CONTEXT_LENGTH = 128
 _SIZE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -46,7 +46,7 @@ ARCHITECTURES = {
 
 @cache
 def llama_tokenizer():
-    items = GeneratedCorpus(targets_per_verb=4, primes_per_verb=2).build().items
+    items = generated_corpus(targets_per_verb=4, primes_per_verb=2).build().items
     learner = Tokenizer(models.BPE())
     learner.pre_tokenizer = pre_tokenizers.Metaspace()
     reserved = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]

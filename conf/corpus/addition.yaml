@@ -1,5 +1,5 @@
 # A solved problem as the prime, and the answer to another as the target.
-_target_: ife.corpus.tasks.TaskCorpus
+_target_: ife.corpus.generated.tasks.TaskCorpus
 # addition, multiplication, capitals, or a table with a column for each field of the template.
 task: addition
 template: "{a} + {b} = {answer}"

@@ -1,5 +1,5 @@
 # Your own stimuli, in a CSV, TSV or xlsx file. Its header shows which layout it has.
-_target_: ife.corpus.file.FileCorpus
+_target_: ife.corpus.files.stimuli.FileCorpus
 path: ???
 # Your titles for the layout's columns, as in {prime_verb: V1, target_verb: V2}.
 columns: null

@@ -1,5 +1,5 @@
 # Datives whose recipient is a pronoun: "A doctor gave him a cup."
-_target_: ife.corpus.generated.GeneratedCorpus
+_target_: ife.corpus.generated.design.GeneratedCorpus
 # A built-in alternation, or a YAML file of your own.
 alternation: dative
 # The phrase that is a pronoun, or null.

@@ -1,5 +1,5 @@
 # Train on the prime alone, score its targets with no context, restore the weights.
-_target_: ife.modes.finetune.Finetune
+_target_: ife.modes.finetune.training.Finetune
 # lora, or full for all weights.
 update: lora
 # Optimizer steps on each prime.

@@ -1,5 +1,5 @@
 # Any OpenAI-compatible completions server that gives the prompt's log-probs. Only mode=concat.
-_target_: ife.backends.api.settings.ApiModel
+_target_: ife.backends.server.settings.ServerModel
 # The server's name for the model.
 name: ???
 base_url: http://localhost:8000/v1

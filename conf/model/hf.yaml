@@ -1,5 +1,5 @@
 # Any causal language model that transformers can load.
-_target_: ife.backends.loading.LocalModel
+_target_: ife.backends.hf.settings.LocalModel
 # A hub id or a folder.
 name: ???
 # A branch, tag or commit on the hub. Training checkpoints are often branches.
@@ -12,9 +12,9 @@ quantization: null
 chat_template: false
 # auto, cpu, cuda, cuda:1, mps...
 device: auto
-# auto spreads the layers over the cards, then the host's memory, then offload_dir.
+# auto spreads the layers over the GPUs, then the host's memory, then offload_dir.
 device_map: null
-# The most to take for weights, as in {0: 20GiB, cpu: 64GiB}. null is a card's free memory, and
+# The most to take for weights, as in {0: 20GiB, cpu: 64GiB}. null is a GPU's free memory, and
 # all of the host's.
 max_memory: null
 offload_dir: null

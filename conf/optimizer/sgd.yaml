@@ -1,4 +1,4 @@
-_target_: ife.modes.optimizer.Optimizer
+_target_: ife.modes.finetune.optimizer.Optimizer
 algorithm: torch.optim.SGD
 # null takes the rate below that suits mode.update.
 lr: null

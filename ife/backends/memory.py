@@ -1,23 +1,54 @@
-"""The host's memory: how much this process may use, and how it is handed back."""
+"""This worker's share of the machine's memory, and how freed memory is handed back."""
 
 import ctypes
 import gc
+import os
 import platform
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
+from filelock import FileLock, Timeout
 
-from ife.backends.seat import current_seat
+
+class Worker(NamedTuple):
+    """This process among those of ife that share the machine's memory and GPUs."""
+
+    number: int
+    among: int
+
+
+_claimed: list[Worker] = []
+
+
+def current_worker() -> Worker:
+    if _claimed:
+        return _claimed[0]
+    return Worker(int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+
+@contextmanager
+def numbering_worker(folder: Path, count: int) -> Iterator[None]:
+    """For jobs that run `count` at a time. Their workers come and go, and so cannot be numbered."""
+    with ExitStack() as stack:
+        stack.callback(_claimed.clear)
+        for number in range(count):
+            with suppress(Timeout):
+                stack.enter_context(FileLock(folder / f".worker-{number}", blocking=False))
+                _claimed.append(Worker(number, count))
+                break
+        yield
 
 
 def host_bytes() -> int:
-    return min([psutil.virtual_memory().total, *_control_group_limits()]) // current_seat().among
+    return min([psutil.virtual_memory().total, *_control_group_limits()]) // current_worker().among
 
 
 def free_host_bytes() -> int:
     unused = host_bytes() - psutil.Process().memory_info().rss
-    return int(min(psutil.virtual_memory().available // current_seat().among, unused))
+    return int(min(psutil.virtual_memory().available // current_worker().among, unused))
 
 
 def _control_group_limits(root: Path = Path("/")) -> list[int]:

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from ife.backends.language_model import LanguageModel
-from ife.backends.layers import blocks_of
-from ife.backends.plain import next_token_logps, padded
+from ife.backends.hf.language_model import LanguageModel
+from ife.backends.hf.layers import blocks_of
+from ife.backends.tree.plain import next_token_logps, padded
 from ife.modes.mode import Deliver
 from ife.records import Need, Request, TokenScores, Unit, UnitScores, UserError
 

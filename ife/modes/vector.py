@@ -13,12 +13,11 @@ import torch
 from pydantic import BaseModel, Field, NonNegativeInt
 from torch import Tensor
 
-from ife.backends.encoding import MARK, Encoded
-from ife.backends.language_model import LanguageModel
-from ife.backends.layers import adding_at_marks, blocks_of, read_states
+from ife.backends.hf.encoding import MARK, Encoded
+from ife.backends.hf.language_model import LanguageModel
+from ife.backends.hf.layers import adding_at_marks, blocks_of, read_states
 from ife.modes.mode import Deliver, in_batches
 from ife.records import (
-    VERB,
     Corpus,
     Need,
     RefusedText,
@@ -62,11 +61,11 @@ class _Material:
 
 
 class Vector(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=False):
-    layer: int | None = Field(default=None, ge=0)
-    position: NonNegativeInt | str = VERB
-    scale: float = 1.0
-    random: bool = False
-    seed: int = 0
+    layer: int | None = Field(ge=0)
+    position: NonNegativeInt | str
+    scale: float
+    random: bool
+    seed: int
 
     need: ClassVar[Need] = Need.LAYERS
     changes_weights: ClassVar[bool] = False

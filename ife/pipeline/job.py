@@ -9,9 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from ife.backends.memory import release_freed_memory
+from ife.backends.memory import numbering_worker, release_freed_memory
 from ife.backends.model import ModelSource
-from ife.backends.seat import claiming_seat
 from ife.modes.mode import Mode
 from ife.pipeline.progress import showing_progress
 from ife.pipeline.run_record import RunRecord
@@ -61,8 +60,8 @@ class Job:
         record.save(corpus=_describe(corpus), mode=self.mode.describe())
 
         with self.tracking.start(self.title, record.content, folder) as tracker:
-            seat = claiming_seat(folder.parent, self.jobs_at_once)
-            with seat if self.jobs_at_once > 1 else nullcontext(), naming_rows(corpus):
+            worker = numbering_worker(folder.parent, self.jobs_at_once)
+            with worker if self.jobs_at_once > 1 else nullcontext(), naming_rows(corpus):
                 findings = self.study.run(Bench(self, corpus, folder, record, tracker))
             record.save(**findings.sections)
             with record.timing("report"):
@@ -110,6 +109,6 @@ def _describe(corpus: Corpus) -> dict[str, Any]:
     return {
         "hash": hashlib.sha256(json.dumps([corpus.structures, content]).encode()).hexdigest(),
         "structures": list(corpus.structures),
-        "trials": corpus.trials_per_item * len(corpus.items),
+        "trials": len(corpus.structures) * sum(len(item.exposures) for item in corpus.items),
         "primes": len(corpus.distinct_exposures()),
     }

@@ -91,7 +91,7 @@ def joining_processes() -> Iterator[Post]:
     from accelerate.utils import parse_flag_from_env
 
     on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()
-    # No tensor travels between cards, so gloo serves GPUs too.
+    # No tensor travels between GPUs, so gloo serves GPUs too.
     state = PartialState(cpu=on_cpu, backend="gloo", timeout=_SILENCE_THAT_MEANS_DEATH)
     post = Post(state.process_index, state.num_processes)
     carrier = threading.Thread(target=post.carry_until_closed, daemon=True)

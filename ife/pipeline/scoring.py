@@ -12,7 +12,7 @@ from ife.pipeline.scores import Scores
 from ife.pipeline.share import Loaded, Scored, Share, Stage, divide
 from ife.pipeline.team import lead
 from ife.records import Unit
-from ife.store.shelf import Shelf
+from ife.store.shelf import ScoreCache
 from ife.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ def score_stages(
     return list(map(Scores, tables)), effort
 
 
-def _stored(shelf: Shelf, units: Sequence[Unit]) -> Any:
+def _stored(shelf: ScoreCache, units: Sequence[Unit]) -> Any:
     if units and units[0].prime:
         return shelf.read("prime", [unit.prime for unit in units])
     return shelf.read("target", [target for unit in units for target in unit.targets])

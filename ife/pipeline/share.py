@@ -52,7 +52,7 @@ class Share:
             raise UserError(
                 f"{self.model.name} ran out of memory with the smallest batch. Use "
                 "model.device_map=auto with a lower model.max_memory, model.quantization=4bit, "
-                "or a larger card."
+                "or a larger GPU."
             ) from error
         finally:
             gc.unfreeze()

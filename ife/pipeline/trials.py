@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from itertools import product
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ife.analysis.prime_effects import prime_effects
 from ife.pipeline.scores import Scores
@@ -25,40 +22,32 @@ def exposure_column(corpus: Corpus) -> pd.Series:
 
 
 def trial_table(corpus: Corpus, scores: Scores) -> pd.DataFrame:
-    count = len(corpus.items)
-    item = np.arange(count).repeat(corpus.trials_per_item)
-    sides = product(range(len(corpus.prime_structures)), range(len(corpus.structures)))
-    prime_side, target_side = np.tile(np.array(list(sides)).T, count)
+    rows = (
+        (number, item.prime.group, *prime, item.target.group, *target)
+        for number, item in enumerate(corpus.items, 1)
+        for prime in zip(corpus.prime_structures, item.prime.sentences, strict=False)
+        for target in zip(corpus.structures, item.target.sentences, strict=True)
+    )
+    roles = [
+        f"{role}{part}" for role in ("prime", "target") for part in ("_group", "_structure", "")
+    ]
+    design = pd.DataFrame(rows, columns=["item", *roles])
     primes = [each.prime for each in corpus.items]
     targets = [each.target for each in corpus.items]
 
-    def sentences(
-        role: str, twins: Sequence[Twins], structures: Sequence[str], side: NDArray[np.int64]
-    ) -> pd.DataFrame:
-        table = pd.DataFrame(
-            [
-                (pair.group, structure, sentence)
-                for pair in twins
-                for structure, sentence in zip(structures, pair.sentences, strict=True)
-            ],
-            columns=[f"{role}_group", f"{role}_structure", role],
-        )
-        return _rows(table, len(structures) * item + side)
-
     def words(role: str, twins: Sequence[Twins]) -> pd.DataFrame:
-        return _rows(pd.DataFrame([pair.words for pair in twins]).add_prefix(f"{role}_"), item)
+        table = pd.DataFrame([pair.words for pair in twins]).add_prefix(f"{role}_")
+        return table.take(design["item"] - 1).reset_index(drop=True)
 
-    prime_columns = sentences("prime", primes, corpus.prime_structures, prime_side)
-    target_columns = sentences("target", targets, corpus.structures, target_side)
-    exposure, target = exposure_column(corpus), target_columns["target"]
+    exposure, target = exposure_column(corpus), design["target"]
     measured = {
         "logp": scores.logps(exposure, target),
         "logp_unprimed": scores.logps("", target),
-        "prime_logp": scores.logps_at(scores.find_primes(prime_columns["prime"])),
+        "prime_logp": scores.logps_at(scores.find_primes(design["prime"])),
     }
-    if not exposure.equals(prime_columns["prime"]):
+    if not exposure.equals(design["prime"]):
         measured["context"] = exposure.str.replace("\n", " ")
-    own = [pd.DataFrame({"item": item + 1}), prime_columns, target_columns, pd.DataFrame(measured)]
+    own = [design, pd.DataFrame(measured)]
     trials = pd.concat([*own, scores.covariates(exposure)], axis=1)
     further = {**words("prime", primes), **words("target", targets), **corpus.extras}
     for name, values in further.items():
@@ -112,7 +101,3 @@ def prime_table(
         *([gradients.covariates(primes["prime"])] if gradients else []),
     ]
     return pd.concat(parts, axis=1)
-
-
-def _rows(table: pd.DataFrame, positions: NDArray[np.int64]) -> pd.DataFrame:
-    return table.take(positions).reset_index(drop=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from ife.backends.encoding import Encoded
+from ife.backends.hf.encoding import Encoded
 from ife.records import VERB, Corpus, Item, Region, UserError
 
 POSITIONS = ("period", "verb", "np1_mid", "np1_end", "np1_after")

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from ife.backends.encoding import Encoded
-from ife.backends.language_model import LanguageModel
-from ife.backends.layers import blocks_of, read_states
+from ife.backends.hf.encoding import Encoded
+from ife.backends.hf.language_model import LanguageModel
+from ife.backends.hf.layers import blocks_of, read_states
 
 
 class States:

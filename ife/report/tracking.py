@@ -92,10 +92,10 @@ class Tracker:
 
 
 class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=True):
-    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
-    project: str = "ife"
-    entity: str | None = None
-    group: str | None = None
+    mode: Literal["auto", "online", "offline", "disabled"]
+    project: str
+    entity: str | None
+    group: str | None
 
     def for_sweep(self, folder: Path) -> Self:
         """Unless a group is given, a sweep's runs are gathered under the name of its folder."""

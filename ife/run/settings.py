@@ -53,7 +53,7 @@ def refuse_rival_processes(hydra: HydraConf) -> None:
     if launcher.get("nodes", 1) * launcher.get("tasks_per_node", 1) > 1:
         raise UserError(
             "A submitted job is one process. Set hydra.launcher.nodes and tasks_per_node to 1; "
-            "for several cards, raise gpus_per_node and use model.device_map=auto."
+            "for several GPUs, raise gpus_per_node and use model.device_map=auto."
         )
 
 

@@ -52,7 +52,7 @@ def pieces_in(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"{'[0-9a-f]' * _HASH_LENGTH}.parquet"))
 
 
-class Shelf:
+class ScoreCache:
     def __init__(self, folder: Path | None, about: Mapping[str, Any]) -> None:
         """With no folder it keeps nothing. `about` is for people who look into the store."""
         self._folder = folder

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from ife.records import UserError
-from ife.store.shelf import FORMAT_VERSION, Shelf, hash_of, write_atomically
+from ife.store.shelf import FORMAT_VERSION, ScoreCache, hash_of, write_atomically
 
 DEFAULT_DIR = Path(".ife-store")
 
@@ -38,10 +38,10 @@ class Store(BaseModel, extra="forbid", frozen=True):
                 f"Cannot make the store at {self.dir}: {error.strerror}. Change store.dir."
             ) from error
 
-    def shelf(self, name: str, model: Mapping[str, Any], mode: Mapping[str, Any]) -> Shelf:
+    def shelf(self, name: str, model: Mapping[str, Any], mode: Mapping[str, Any]) -> ScoreCache:
         """`model` and `mode` make the key. `name` is the model's, and only a label."""
         key = {"method": _METHOD, "model": model, "mode": mode}
-        return Shelf(self.root and self.root / _name_for(key), {"name": name, "key": key})
+        return ScoreCache(self.root and self.root / _name_for(key), {"name": name, "key": key})
 
     def recall(self, subject: Any) -> Any:
         if path := self._note_file(subject):

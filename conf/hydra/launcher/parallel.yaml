@@ -1,4 +1,4 @@
-# Several jobs of a sweep at once on this machine. They divide its cores, memory and cards.
+# Several jobs of a sweep at once on this machine. They divide its cores, memory and GPUs.
 defaults:
   - joblib
 

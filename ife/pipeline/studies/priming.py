@@ -10,7 +10,7 @@ from ife.analysis.alternation import analyse
 from ife.analysis.fitting import MIN_POINTS
 from ife.analysis.results import prime_loss
 from ife.analysis.task import analyse_task
-from ife.corpus.norms import read_norms
+from ife.corpus.files.norms import read_norms
 from ife.modes.mode import Mode
 from ife.modes.unprimed import Margins
 from ife.pipeline.breakdown import write_breakdown
@@ -27,8 +27,8 @@ from ife.report.tables import write_csv
 
 
 class Priming(BaseModel, extra="forbid", frozen=True):
-    norms: Path | None = None
-    gradient_norms: bool = False
+    norms: Path | None
+    gradient_norms: bool
 
     def need(self, mode: Mode) -> Need:
         return max(mode.need, Need.GRADIENTS if self.gradient_norms else Need.SCORES)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from tqdm import tqdm
 
-from ife.backends.language_model import LanguageModel
+from ife.backends.hf.language_model import LanguageModel
 from ife.backends.memory import release_freed_memory
 from ife.backends.resident import ResidentModel
 from ife.modes.concat import Concat
@@ -34,7 +34,7 @@ _LABELS = ("binary", "continuous", "prime")
 
 
 class Probes(BaseModel, extra="forbid", strict=True, frozen=True):
-    pairs: int = Field(default=800, ge=4)
+    pairs: int = Field(ge=4)
 
     def need(self, mode: Mode) -> Need:
         return Need.LAYERS

@@ -21,9 +21,9 @@ from ife.report.heat_maps import vector_map_findings
 
 
 class VectorMap(BaseModel, extra="forbid", strict=True, frozen=True):
-    layers: list[NonNegativeInt] | None = Field(default=None, min_length=1)
-    positions: list[NonNegativeInt | str] = Field(default=[0, 1, 2, 3, 4, "all"], min_length=1)
-    pairs: int = Field(default=100, ge=2)
+    layers: list[NonNegativeInt] | None = Field(min_length=1)
+    positions: list[NonNegativeInt | str] = Field(min_length=1)
+    pairs: int = Field(ge=2)
 
     def need(self, mode: Mode) -> Need:
         return Need.LAYERS

@@ -1,0 +1,1 @@
+"""Loads and places a transformers model."""

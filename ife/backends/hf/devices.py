@@ -1,0 +1,103 @@
+"""Which device to use, and how much work fits on it at once."""
+
+import platform
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from transformers import PreTrainedModel
+
+from ife.backends.memory import current_worker
+from ife.records import UserError
+
+# Past these sizes, matrix products get no faster.
+_CPU_TREE_NODES, _GPU_TREE_NODES = 512, 16_384
+_CPU_TRAINING_TOKENS, _GPU_TRAINING_TOKENS = 256, 4096
+# A few seconds of arithmetic on a slow device. An interruption loses the batch under way.
+_CPU_BATCH_FLOPS, _GPU_BATCH_FLOPS = 1e12, 1e14
+_CPU_WORKING_BYTES = 2 << 30
+_FLOAT_BYTES = 4
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        device = torch.device(PartialState().device)
+        if device.type == "cuda" and current_worker().among > 1:
+            return torch.device("cuda", current_worker().number % torch.cuda.device_count())
+        return device
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(
+            f"model.device={name} is not available here. Use auto, or one of cpu, cuda and mps."
+        ) from error
+
+
+def placements(network: PreTrainedModel) -> list[Any]:
+    """Where the layers are kept, in their order: devices, "cpu" or "disk"."""
+    by_layer = getattr(network, "hf_device_map", None) or {"": network.device}
+    return list(dict.fromkeys(by_layer.values()))
+
+
+def working_devices(network: PreTrainedModel) -> list[torch.device]:
+    """Layers that are kept on a disk, or on the host beside a GPU, run on the first of these."""
+    gpus = [torch.device(p) for p in placements(network) if str(p) not in ("cpu", "disk")]
+    return gpus or [torch.device("cpu")]
+
+
+def input_device(network: PreTrainedModel) -> torch.device:
+    return working_devices(network)[0]
+
+
+def describe(device: torch.device) -> dict[str, Any]:
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    return {
+        "device": str(device),
+        "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
+        "cpu": capabilities.get("cpu_name", platform.machine()),
+        "threads": torch.get_num_threads(),
+        "platform": platform.platform(),
+    }
+
+
+def free_gpu_bytes(device: torch.device) -> int:
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return int(torch.cuda.mem_get_info(device)[0] + cached)
+
+
+def tokens_per_batch(device: torch.device, parameters: int) -> int:
+    """How many tokens go forward through a model between two chances to store the results."""
+    return int((_CPU_BATCH_FLOPS if device.type == "cpu" else _GPU_BATCH_FLOPS) / (2 * parameters))
+
+
+def nodes_per_tree(network: PreTrainedModel) -> int:
+    config = network.config.get_text_config()
+    # Logits with the copies that a soft cap makes, and one layer's activations.
+    node_bytes = _FLOAT_BYTES * (3 * config.vocab_size + 40 * _width(network))
+    cap = _CPU_TREE_NODES if input_device(network).type == "cpu" else _GPU_TREE_NODES
+    return max(1, min(cap, _working_bytes(network) // node_bytes))
+
+
+def rows_per_training_pass(network: PreTrainedModel, length: int, weights_per_row: int) -> int:
+    """How many rows of `length` tokens, each training weights of its own, fit in one pass."""
+    config = network.config.get_text_config()
+    layers = getattr(config, "num_hidden_layers", 1)
+    activations = 3 * config.vocab_size + 40 * _width(network) * layers
+    # Each weight comes with a gradient and two moments.
+    row_bytes = _FLOAT_BYTES * (length * activations + 4 * weights_per_row)
+    cap = _CPU_TRAINING_TOKENS if input_device(network).type == "cpu" else _GPU_TRAINING_TOKENS
+    return max(1, int(min(cap // length, _working_bytes(network) // row_bytes)))
+
+
+def _width(network: PreTrainedModel) -> int:
+    return int(getattr(network.config.get_text_config(), "hidden_size", 0))
+
+
+def _working_bytes(network: PreTrainedModel) -> int:
+    devices = working_devices(network)
+    if devices[0].type not in ("cuda", "mps"):
+        return _CPU_WORKING_BYTES
+    share = 0.25 if devices[0].type == "mps" else 0.7  # an Apple GPU's memory is the host's too
+    return int(share * min(map(free_gpu_bytes, devices)))

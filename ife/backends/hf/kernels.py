@@ -1,0 +1,172 @@
+"""Faster kernels for a model's linear layers and activations.
+
+On AMD, oneDNN is twice as fast as torch's default. This is the only file that calls private torch
+operators, and `model.cpu_kernels` is its switch.
+"""
+
+import logging
+import math
+import timeit
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+from ife.backends.memory import free_host_bytes
+
+log = logging.getLogger(__name__)
+
+
+LinearLayer: TypeAlias = nn.Linear | Conv1D
+
+_TYPICAL_ROWS = 512
+
+
+def linear_layers(network: nn.Module) -> dict[str, LinearLayer]:
+    """By name. A subclass is left out, since it may compute something else."""
+    modules: dict[str, Any] = dict(network.named_modules())
+    return {name: m for name, m in modules.items() if type(m) in (nn.Linear, Conv1D)}
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return output
+
+
+def _packed(weight: Tensor) -> Tensor:
+    packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _TYPICAL_ROWS)
+    return packed
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, packed: Tensor | None
+    ) -> Tensor:
+        ctx.save_for_backward(inputs if weight.requires_grad else None, weight)
+        return _linear(inputs, weight if packed is None else packed, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = ctx.saved_tensors
+        wants_inputs, wants_weight, wants_bias, _ = ctx.needs_input_grad
+        rows = gradient.flatten(0, -2)
+        for_weight = None
+        if wants_weight:
+            inputs = inputs.flatten(0, -2)
+            # In the weight's own layout, or autograd would copy it.
+            if weight.is_contiguous():
+                for_weight = _linear(rows.T.contiguous(), inputs.T, None)
+            else:
+                for_weight = _linear(inputs.T.contiguous(), rows.T, None).T
+        return (
+            _linear(gradient, weight.T, None) if wants_inputs else None,
+            for_weight,
+            rows.sum(0) if wants_bias else None,
+            None,
+        )
+
+
+class _Kernel:
+    """Stands in for one layer's `forward`."""
+
+    def __init__(self, layer: LinearLayer) -> None:
+        self._layer = layer
+        self.packed: Tensor | None = None
+
+    @property
+    def weight(self) -> Tensor:  # [outputs, inputs]
+        return self._layer.weight.T if isinstance(self._layer, Conv1D) else self._layer.weight
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        output: Tensor = _Differentiable.apply(inputs, self.weight, self._layer.bias, self.packed)
+        return output
+
+
+class CpuKernels:
+    def __init__(self, network: nn.Module, wanted: bool) -> None:
+        layers: list[Any] = list(linear_layers(network).values())
+        self._kernels: list[_Kernel] = []
+        self.may_copy_weights = True
+        if wanted and layers and _is_right_and_faster(layers[0].weight.dtype):
+            for layer in layers:
+                layer.forward = _Kernel(layer)
+                self._kernels.append(layer.forward)
+
+    @property
+    def name(self) -> str:
+        return "onednn" if self._kernels else "torch"
+
+    def linear(self, inputs: Tensor, weight: Tensor) -> Tensor:
+        """`torch.nn.functional.linear`, for a weight outside the model's own layers."""
+        if not self._kernels:
+            return nn.functional.linear(inputs, weight)
+        output: Tensor = _Differentiable.apply(inputs, weight, None, None)
+        return output
+
+    @contextmanager
+    def packed_weights(self) -> Iterator[None]:
+        """Use copies of the weights in oneDNN's layout. No weight may change within this block."""
+        unpacked = [kernel for kernel in self._kernels if kernel.packed is None]
+        has_room = 2 * sum(k.weight.nbytes for k in unpacked) <= free_host_bytes()
+        if not (self.may_copy_weights and has_room):
+            unpacked = []
+        try:
+            for kernel in unpacked:
+                kernel.packed = _packed(kernel.weight)
+            yield
+        finally:
+            for kernel in unpacked:
+                kernel.packed = None
+
+
+def _is_right_and_faster(dtype: torch.dtype) -> bool:
+    generator = torch.Generator().manual_seed(0)
+    inputs, weight, bias = (
+        torch.randn(shape, generator=generator).to(dtype)
+        for shape in ((_TYPICAL_ROWS, 768), (1536, 768), (1536,))
+    )
+    expected = nn.functional.linear(inputs, weight, bias)
+    rounding = 256 * max(torch.finfo(dtype).eps, 1e-6)
+    try:
+        packed = _packed(weight)
+        right = all(
+            torch.allclose(_linear(inputs, layout, bias), expected, atol=rounding)
+            for layout in (packed, weight, weight.T.contiguous().T)
+        )
+    except (AttributeError, RuntimeError) as error:
+        log.debug("No oneDNN linear operator: %s", error)
+        return False
+    return right and _is_faster(
+        lambda: _linear(inputs, packed, bias), lambda: nn.functional.linear(inputs, weight, bias)
+    )
+
+
+def _is_faster(ours: Callable[[], Tensor], torchs: Callable[[], Tensor]) -> bool:
+    return min(timeit.repeat(ours, number=1, repeat=7)) < min(
+        timeit.repeat(torchs, number=1, repeat=7)
+    )
+
+
+_LINEAR = 2 * math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+
+
+class _TanhGelu(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        if x.is_cpu and x.dtype == torch.float32 and not x.requires_grad:
+            # (1 + tanh u) / 2 is sigmoid 2u, and on a CPU torch's sigmoid is much the faster.
+            return (
+                torch.addcmul(x.new_tensor(_LINEAR), x, x, value=_CUBIC).mul_(x).sigmoid_().mul_(x)
+            )
+        return nn.functional.gelu(x, approximate="tanh")
+
+
+def fuse_gelu(network: nn.Module) -> None:
+    for name, module in list(network.named_modules()):
+        if isinstance(module, NewGELUActivation):
+            network.set_submodule(name, _TanhGelu())

@@ -1,0 +1,150 @@
+"""A model loaded in this process."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from ife.backends.hf import devices
+from ife.backends.hf.encoding import Encoded, Encoder
+from ife.backends.hf.kernels import CpuKernels
+from ife.backends.memory import is_out_of_memory
+from ife.backends.tree.check import CheckedTree
+from ife.backends.tree.plain import PlainScorer, next_token_logits, of_next_tokens, padded
+from ife.backends.tree.prefix_tree import TreeScorer
+from ife.backends.tree.scorer import Collect, Scorer, score_now
+from ife.records import SCORING_TOLERANCE, Request, TokenScores, UserError, gist
+
+_CONTEXT_LENGTHS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
+# Of a request's text. The plain scorer reads the context again each time, and at a lower rate.
+_CHARACTERS_PER_TOKEN = {"tree": 8.0, "plain": 0.5}
+# On a GPU, the plain scorer's time goes by the sequence and hardly by the model's size.
+_MOST_CHARACTERS_PER_BATCH = {"tree": 1 << 17, "plain": 1 << 12}
+
+
+class LanguageModel:
+    def __init__(
+        self,
+        network: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        *,
+        provenance: Mapping[str, Any],
+        use_tree: bool = True,
+        batch_nodes: int | None = None,
+        cpu_kernels: bool = True,
+        chat_template: bool = False,
+        guards: Sequence[Callable[[], None]] = (),
+    ) -> None:
+        self.network = network.eval().requires_grad_(False)
+        self.device = devices.input_device(network)
+        self._provenance, self._guards = provenance, guards
+        parameters = provenance.get("parameters") or network.num_parameters()
+        self.tokens_per_batch = devices.tokens_per_batch(self.device, parameters)
+        self.encoder = Encoder(tokenizer, _context_length(network), chat_template)
+        self.kernels = CpuKernels(network, cpu_kernels and self.device.type == "cpu")
+
+        # Quantized layers round their inputs, by amounts that depend on the whole batch.
+        is_quantized = getattr(network, "hf_quantizer", None) is not None
+        epsilon = torch.finfo(torch.bfloat16 if is_quantized else network.dtype).eps
+        rounding = max(SCORING_TOLERANCE, 128 * epsilon)
+        # Inputs of one shape round alike in any type, unless they are routed to different experts.
+        has_experts = any("expert" in name for name, _ in network.named_modules())
+        mixes_rows = has_experts or getattr(network, "is_loaded_in_8bit", False)
+        leak = rounding if mixes_rows else SCORING_TOLERANCE
+        self._scorer: Scorer = PlainScorer(network, self.device)
+        self._refuse_unless_causal(rounding, leak)
+        if use_tree:
+            tree = TreeScorer(network, batch_nodes)
+            self._scorer = CheckedTree(tree, self._scorer, rounding, leak)
+
+    @property
+    def characters_per_batch(self) -> int:
+        characters = self.tokens_per_batch * _CHARACTERS_PER_TOKEN[self._scorer.name]
+        return min(int(characters), _MOST_CHARACTERS_PER_BATCH[self._scorer.name])
+
+    def admit(self, requests: Iterable[Request]) -> None:
+        everything = list(requests)
+        self.encoder.require_fit(everything)
+        if everything:  # settles which scorer will run, and so the size of a batch
+            longest = max(everything, key=lambda request: len(request.joined))
+            self._scorer.prepare(self.encoder.encode([longest]))
+
+    def score(self, requests: Sequence[Request]) -> list[TokenScores]:
+        (scores,) = self.score_each([requests])
+        return scores
+
+    def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenScores]]:
+        """`score` for each batch, preparing the next while the device works on the last.
+
+        A batch is launched before the next is asked for, so weights may change between batches.
+        """
+        return self.score_encoded(map(self.encoder.encode, batches))
+
+    def score_encoded(self, batches: Iterable[list[Encoded]]) -> Iterator[list[TokenScores]]:
+        finish = None
+        for encoded in batches:
+            launch = self._scorer.prepare(encoded)
+            if finish:
+                yield finish()
+            finish = _with_offsets(launch(), encoded)
+        if finish:
+            yield finish()
+
+    @torch.no_grad()
+    def margins(self, requests: Sequence[Request]) -> list[TokenScores]:
+        encoded = self.encoder.encode(requests)
+        tokens = padded(encoded, self.device)
+        logits = next_token_logits(self.network, tokens, 1)
+        rows = (of_next_tokens(logits, tokens) - logits.amax(-1)).cpu().double().numpy()
+        return [
+            TokenScores(row[each.first_scored - 1 : len(each.tokens) - 1], each.ends)
+            for row, each in zip(rows, encoded, strict=True)
+        ]
+
+    def fixed_weights(self) -> AbstractContextManager[None]:
+        return self.kernels.packed_weights()
+
+    def require_unchanged(self) -> None:
+        for guard in self._guards:
+            guard()
+
+    def describe(self) -> dict[str, Any]:
+        places = [str(place) for place in devices.placements(self.network)]
+        return {
+            "model": {**self._provenance, "dtype": str(self.network.dtype).removeprefix("torch.")},
+            "hardware": devices.describe(self.device) | {"weights_on": places},
+            "scoring": {"path": self._scorer.name, "kernels": self.kernels.name},
+        }
+
+    def _refuse_unless_causal(self, rounding: float, leak: float) -> None:
+        """transformers loads some models as causal ones, though they read ahead."""
+        name, start = self.network.name_or_path, [1, 2, 3]
+        endings = [Encoded(start + ending, 1) for ending in ([4] * 4, [5] * 4, [])]
+        try:
+            one, other, short = (
+                logps[: len(start) - 1] for logps in score_now(self._scorer, endings)
+            )
+        except Exception as error:  # it wants other inputs, or gives other outputs
+            if is_out_of_memory(error):
+                raise
+            raise UserError(
+                f"{name} cannot score plain text: {gist(error)}. Choose another model."
+            ) from error
+        if np.abs(one - other).max() > leak or np.abs(one - short).max() > rounding / 4:
+            raise UserError(
+                f"{name} reads ahead in a sentence, so it gives no left-to-right probabilities. "
+                "Choose a causal language model."
+            )
+
+
+def _with_offsets(collect: Collect, encoded: list[Encoded]) -> Callable[[], list[TokenScores]]:
+    return lambda: list(map(TokenScores, collect(), (sequence.ends for sequence in encoded)))
+
+
+def _context_length(network: PreTrainedModel) -> int | None:
+    config = network.config.get_text_config()
+    lengths = (getattr(config, name, None) for name in _CONTEXT_LENGTHS)
+    return next((length for length in lengths if length and length > 0), None)

@@ -1,0 +1,1 @@
+"""Scores token sequences: on a prefix tree, or plainly where a model does not suit one."""

@@ -1,0 +1,1 @@
+"""Makes items from frames and words."""

@@ -1,0 +1,133 @@
+"""An alternation as data: two frames and the words that fill them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
+
+from ife.corpus.generated.frames import fill, placeholders
+from ife.records import NEUTRAL, VERB, Twins, UserError, gist
+from ife.text_file import as_displayed, read_text
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+
+_INHERITED = ("determiners", "nouns", "phrases", "pronouns", "neutral")
+
+Words = Annotated[str, StringConstraints(min_length=1)]
+
+
+class Verb(BaseModel, extra="forbid"):
+    form: Words | dict[str, Words]
+    words: dict[str, Words] = {}
+    slots: dict[str, list[str]] = {}
+
+
+class Alternation(BaseModel, extra="forbid"):
+    frames: dict[str, Words] = Field(min_length=2, max_length=2)
+    slots: dict[str, list[str]] = Field(min_length=1)
+    bare_slots: list[str] = []
+    determiners: dict[str, str | tuple[str, str]] = Field(min_length=2, max_length=2)
+    phrases: dict[str, dict[str, Words]] = {}
+    verbs: dict[Annotated[str, StringConstraints(to_lower=True)], Verb] = Field(min_length=2)
+    neutral: list[Words] = []
+    pronouns: list[Words] = []
+    nouns: dict[str, list[Words]]
+
+    @classmethod
+    def named(cls, name: str) -> "Alternation":
+        """A built-in one, or a file."""
+        try:
+            content = _read(name)
+            if like := content.pop("like", None):
+                inherited = {key: v for key, v in _read(like).items() if key in _INHERITED}
+                content["nouns"] = inherited["nouns"] | content.get("nouns", {})
+                content = inherited | content
+            return cls.model_validate(content)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = "".join(f"{part}: " for part in problem["loc"])
+            reason = problem["msg"].removeprefix("Value error, ")
+            raise UserError(f"{name}: {place}{reason}. Correct the file.") from error
+        except (TypeError, KeyError) as error:
+            raise UserError(f"{name} is not laid out like dative.yaml: {gist(error)}.") from error
+
+    @model_validator(mode="after")
+    def _every_sentence_can_be_made(self) -> Self:
+        if NEUTRAL in self.frames or len(set(self.frames.values())) < 2:
+            raise ValueError(f"the frames must differ, and neither may be named {NEUTRAL}")
+        if any(placeholders(frame) != {"phrase"} for frame in self.neutral):
+            raise ValueError("a neutral frame needs {phrase}, and nothing else in braces")
+        words = [*self.pronouns, *(noun for nouns in self.nouns.values() for noun in nouns)]
+        if twice := [word for word in words if words.count(word) > 1]:
+            raise ValueError(
+                f"'{twice[0]}' is listed twice, so a prime and its target could share it"
+            )
+        for name, verb in self.verbs.items():
+            for slot, classes in (self.slots | verb.slots).items():
+                if not classes or any(len(self.nouns.get(each, ())) < 2 for each in classes):
+                    raise ValueError(f"each class of {slot} needs two or more words under nouns")
+            if isinstance(verb.form, dict) and verb.form.keys() != self.frames.keys():
+                raise ValueError(f"{name} needs one form, or one for each frame")
+            for structure, frame in self.frames.items():
+                used, needed = placeholders(frame), {VERB, *self.slots, *verb.slots}
+                if wrong := (used - needed - verb.words.keys()) or (needed - used):
+                    raise ValueError(
+                        f"{{{min(wrong)}}} must be both in the frame {structure} and among the "
+                        f"slots or words of {name}"
+                    )
+        return self
+
+    @property
+    def structures(self) -> tuple[str, ...]:
+        return tuple(self.frames)
+
+    def twins(self, verb: str, determiner: str, heads: Mapping[str, str]) -> Twins:
+        """Both sentences for a verb, given the noun or pronoun at the head of each phrase."""
+        form, fixed = self.verbs[verb].form, self.verbs[verb].words
+        nouns = {
+            s: self._phrase(h, determiner) for s, h in heads.items() if s not in self.bare_slots
+        }
+        parts = {**fixed, **heads, **nouns}
+        filled = (
+            fill(frame, parts | {VERB: form if isinstance(form, str) else form[structure]}, nouns)
+            for structure, frame in self.frames.items()
+        )
+        sentences, regions = zip(*filled, strict=True)
+        return Twins(verb, sentences, {"determiner": determiner, **heads, **fixed}, regions)
+
+    def neutral_sentence(self, frame: str, head: str, determiner: str) -> str:
+        return fill(frame, {"phrase": self._phrase(head, determiner)}, ())[0]
+
+    def _phrase(self, head: str, determiner: str) -> str:
+        if head in self.pronouns:
+            return head
+        forms = self.determiners[determiner]
+        usual = f"{forms if isinstance(forms, str) else forms[head[0].lower() in 'aeiou']} {head}"
+        return self.phrases.get(head, {}).get(determiner, usual.strip())
+
+
+def _read(name: str) -> dict[str, Any]:
+    path = BUILT_IN.get(name, Path(name).expanduser())
+    if not path.suffix:
+        raise UserError(
+            f"There is no alternation '{name}'. Use {', '.join(BUILT_IN)} or a YAML file."
+        )
+    try:
+        # With this loader every value is text, including words such as "no" and "on".
+        content = _tidied(yaml.load(read_text(path), yaml.BaseLoader))
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", gist(error))
+        raise UserError(
+            f"{path}, line {mark.line + 1 if mark else 1}: {problem}. Correct the YAML."
+        ) from error
+    return content if isinstance(content, dict) else {}
+
+
+def _tidied(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_tidied(key): _tidied(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_tidied, value))
+    return value and as_displayed(value)

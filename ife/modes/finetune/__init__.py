@@ -1,0 +1,1 @@
+"""The prime reaches the model through its weights."""
