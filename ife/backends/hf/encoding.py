@@ -83,6 +83,12 @@ class Encoder:
         distinct = list(dict.fromkeys(texts))
         return dict(zip(distinct, self.encode(list(map(Request, distinct))), strict=True))
 
+    def ordinary_tokens(self, count: int) -> list[int]:
+        """Common ones, in order. Special tokens make for large states, which round badly."""
+        special = self._tokenizer.added_tokens_decoder
+        common = [t for t in range(min(self._tokenizer.vocab_size, 1000)) if t not in special]
+        return [common[(count + n) * len(common) // (2 * count)] for n in range(count)]
+
     def require_fit(self, requests: Iterable[Request]) -> None:
         """Text with fewer bytes than the context has tokens need not be tokenized."""
         limit = self._context_length

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
@@ -15,8 +14,9 @@ from ife.backends.memory import is_out_of_memory
 from ife.backends.tree.check import CheckedTree
 from ife.backends.tree.plain import PlainScorer, next_token_logits, of_next_tokens, padded
 from ife.backends.tree.prefix_tree import TreeScorer
+from ife.backends.tree.rounding import Rounding, largest_gap
 from ife.backends.tree.scorer import Collect, Scorer, score_now
-from ife.records import SCORING_TOLERANCE, Request, TokenScores, UserError, gist
+from ife.records import Request, TokenScores, UserError, gist
 
 _CONTEXT_LENGTHS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
 # Of a request's text. The plain scorer reads the context again each time, and at a lower rate.
@@ -46,19 +46,12 @@ class LanguageModel:
         self.encoder = Encoder(tokenizer, _context_length(network), chat_template)
         self.kernels = CpuKernels(network, cpu_kernels and self.device.type == "cpu")
 
-        # Quantized layers round their inputs, by amounts that depend on the whole batch.
-        is_quantized = getattr(network, "hf_quantizer", None) is not None
-        epsilon = torch.finfo(torch.bfloat16 if is_quantized else network.dtype).eps
-        rounding = max(SCORING_TOLERANCE, 128 * epsilon)
-        # Inputs of one shape round alike in any type, unless they are routed to different experts.
-        has_experts = any("expert" in name for name, _ in network.named_modules())
-        mixes_rows = has_experts or getattr(network, "is_loaded_in_8bit", False)
-        leak = rounding if mixes_rows else SCORING_TOLERANCE
         self._scorer: Scorer = PlainScorer(network, self.device)
-        self._refuse_unless_causal(rounding, leak)
+        rounding, ordinary = Rounding(network, self._scorer), self.encoder.ordinary_tokens(12)
+        self._refuse_unless_causal(rounding, ordinary)
         if use_tree:
             tree = TreeScorer(network, batch_nodes)
-            self._scorer = CheckedTree(tree, self._scorer, rounding, leak)
+            self._scorer = CheckedTree(tree, self._scorer, rounding, ordinary)
 
     @property
     def characters_per_batch(self) -> int:
@@ -119,13 +112,13 @@ class LanguageModel:
             "scoring": {"path": self._scorer.name, "kernels": self.kernels.name},
         }
 
-    def _refuse_unless_causal(self, rounding: float, leak: float) -> None:
+    def _refuse_unless_causal(self, rounding: Rounding, ordinary: list[int]) -> None:
         """transformers loads some models as causal ones, though they read ahead."""
-        name, start = self.network.name_or_path, [1, 2, 3]
-        endings = [Encoded(start + ending, 1) for ending in ([4] * 4, [5] * 4, [])]
+        name, start = self.network.name_or_path, ordinary[2:]
+        texts = [Encoded(start + [token] * 4, 1) for token in ordinary[:2]] + [Encoded(start, 1)]
         try:
             one, other, short = (
-                logps[: len(start) - 1] for logps in score_now(self._scorer, endings)
+                [logps[: len(start) - 1]] for logps in score_now(self._scorer, texts)
             )
         except Exception as error:  # it wants other inputs, or gives other outputs
             if is_out_of_memory(error):
@@ -133,7 +126,10 @@ class LanguageModel:
             raise UserError(
                 f"{name} cannot score plain text: {gist(error)}. Choose another model."
             ) from error
-        if np.abs(one - other).max() > leak or np.abs(one - short).max() > rounding / 4:
+        if not (
+            rounding.explains(largest_gap(one, other), texts[2:], same_shape=True)
+            and rounding.explains(largest_gap(one, short), texts[2:])
+        ):
             raise UserError(
                 f"{name} reads ahead in a sentence, so it gives no left-to-right probabilities. "
                 "Choose a causal language model."

@@ -5,32 +5,31 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 from random import Random
 
-import numpy as np
-
 from ife.backends.hf.encoding import MARK, Encoded
 from ife.backends.memory import is_out_of_memory
 from ife.backends.tree.prefix_tree import TreeScorer
+from ife.backends.tree.rounding import Rounding, largest_gap
 from ife.backends.tree.scorer import Launch, Scorer, score_now
 from ife.records import gist
 
 log = logging.getLogger(__name__)
 
 _SHORTEST_PROBE = 8
-_TOKENS_IN_A_SENTENCE = 32  # longer text may gather proportionally more rounding
 
 
 class CheckedTree:
     """Some architectures get a tree silently wrong, and some only on long text.
 
     So the two scorers are compared before the first batch, and again before any batch with a
-    longer sequence than has been checked. `rounding` is how far they may differ on a sentence,
-    and `leak` how far one branch of the tree may move the scores of another.
+    longer sequence than has been checked. `ordinary` are some tokens of plain text, in order.
     """
 
-    def __init__(self, tree: TreeScorer, plain: Scorer, rounding: float, leak: float) -> None:
+    def __init__(
+        self, tree: TreeScorer, plain: Scorer, rounding: Rounding, ordinary: list[int]
+    ) -> None:
         self._tree, self._plain = tree, plain
         self._current: Scorer = tree
-        self._rounding, self._leak = rounding, leak
+        self._rounding, self._ordinary = rounding, ordinary
         self._checked_length = 0
 
     @property
@@ -61,16 +60,19 @@ class CheckedTree:
         expected = score_now(self._plain, sequences)
         try:
             found = score_now(self._tree, sequences + self._rest_of_row(tokens))[: len(sequences)]
-            leak = self._leak_between_branches()
+            leaks = self._leaks_between_branches()
         except Exception as error:  # each architecture fails in its own way
             if is_out_of_memory(error):
                 raise
             return gist(error)
-        if not leak <= self._leak:
+        if leaks:
             return "its branches affect each other"
-        gap = np.max([np.abs((a - b).cumsum()).max() for a, b in zip(found, expected, strict=True)])
-        allowed = self._rounding * max(1, len(tokens) / _TOKENS_IN_A_SENTENCE)
-        return None if gap <= allowed else f"its log-probs are off by {gap:.2g}"
+        gap = largest_gap(found, expected)
+        return (
+            None
+            if self._rounding.explains(gap, sequences)
+            else f"its log-probs are off by {gap:.2g}"
+        )
 
     def _rest_of_row(self, tokens: list[int]) -> list[Encoded]:
         """Sequences that push the probe to the far end of a row as long as the job's."""
@@ -80,10 +82,12 @@ class CheckedTree:
             Encoded([0, 0, *rng.choices(tokens, k=length - 2)], length - 1) for _ in range(count)
         ]
 
-    def _leak_between_branches(self) -> float:
+    def _leaks_between_branches(self) -> bool:
         """Unlike the comparison with the plain scorer, this stays sharp in 16 bits."""
-        branch = Encoded([5, 6, 7, 8, 9, 10], 1)
+        earlier, tokens = self._ordinary[:2], self._ordinary[2:]
+        branch = Encoded(tokens, 1)
         one, other = (
-            score_now(self._tree, [branch, Encoded([5, 6, *[token] * 4], 1)])[0] for token in (3, 4)
+            score_now(self._tree, [branch, Encoded(tokens[:2] + [token] * 4, 1)])[:1]
+            for token in earlier
         )
-        return float(np.abs(one - other).max())
+        return not self._rounding.explains(largest_gap(one, other), [branch], same_shape=True)

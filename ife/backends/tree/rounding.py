@@ -1,0 +1,60 @@
+"""Tells a fault in a way of scoring from the rounding that the model itself shows."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from ife.backends.hf.encoding import Encoded
+from ife.backends.tree.scorer import Scorer, TokenLogps, score_now
+from ife.records import SCORING_TOLERANCE
+
+_TOKENS_IN_A_SENTENCE = 32  # longer text may gather proportionally more rounding
+_MARGIN, _DRAWS = 4, 4
+
+
+def largest_gap(one: Sequence[TokenLogps], other: Sequence[TokenLogps]) -> float:
+    """In the log-prob of any sequence's beginning."""
+    return float(np.max([np.abs((a - b).cumsum()).max() for a, b in zip(one, other, strict=True)]))
+
+
+class Rounding:
+    """No fixed bound suits all models: in one type, Pythia rounds 20 times as much as GPT-2.
+
+    So a model's rounding is measured, by moving the last bit of its embeddings at random.
+    """
+
+    def __init__(self, network: PreTrainedModel, plain: Scorer) -> None:
+        self._embeddings, self._plain = network.get_input_embeddings(), plain
+        # Quantized layers may round their inputs, by amounts that depend on the whole batch.
+        is_quantized = getattr(network, "hf_quantizer", None) is not None
+        self._step = torch.finfo(torch.bfloat16 if is_quantized else network.dtype).eps
+        has_experts = any(re.search("expert|moe|router", n) for n, _ in network.named_modules())
+        self._mixes_rows = has_experts or is_quantized
+
+    def explains(self, gap: float, sequences: Sequence[Encoded], same_shape: bool = False) -> bool:
+        """Whether two right ways of scoring these sequences could differ by `gap`.
+
+        Inputs of the `same_shape` round alike in any type, unless experts divide them up.
+        """
+        length = max(len(sequence.tokens) for sequence in sequences)
+        if gap <= SCORING_TOLERANCE * max(1, length / _TOKENS_IN_A_SENTENCE):
+            return True
+        if same_shape and not self._mixes_rows:
+            return False
+        exact = score_now(self._plain, sequences)
+        draws = (largest_gap(exact, self._disturbed(sequences, seed)) for seed in range(_DRAWS))
+        return any(gap <= _MARGIN * rounding for rounding in draws)
+
+    def _disturbed(self, sequences: Sequence[Encoded], seed: int) -> list[TokenLogps]:
+        generator = torch.Generator().manual_seed(seed)
+
+        def disturb(_: nn.Module, __: object, embedded: Tensor) -> Tensor:
+            steps = torch.randint(-1, 2, embedded.shape, generator=generator)
+            return embedded * (1 + self._step * steps).to(embedded)
+
+        with self._embeddings.register_forward_hook(disturb):
+            return score_now(self._plain, sequences)

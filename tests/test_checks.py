@@ -1,0 +1,58 @@
+"""The checks at load forgive a model's own rounding, and nothing else."""
+
+import pytest
+import torch
+
+from ife.backends.hf.language_model import LanguageModel
+from ife.backends.tree import packing
+from ife.records import UserError
+from tests.settings import local_model
+from tests.slow_reference import SlowModel
+from tests.test_scoring import REQUESTS, slow_sums, sums
+
+PYTHIA = "EleutherAI/pythia-160m"
+DTYPES = ["float32", "bfloat16", "float16"]
+
+
+def path_of(model):
+    model.admit(REQUESTS)
+    return model.describe()["scoring"]["path"]
+
+
+def test_pythia_takes_the_tree_though_float32_rounds_it_badly():
+    model = local_model(name=PYTHIA, device="cpu").load()
+    assert path_of(model) == "tree"
+    assert sums(model, REQUESTS[:4]) == pytest.approx(slow_sums(PYTHIA, REQUESTS[:4]), abs=5e-3)
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:])
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "mixtral"])
+def test_a_sound_16_bit_model_takes_the_tree(tiny, architecture, dtype):
+    assert path_of(local_model(name=tiny(architecture), dtype=dtype).load()) == "tree"
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("fault", ["sees siblings", "loses ancestors"])
+def test_a_wrong_mask_is_caught(tiny, monkeypatch, dtype, fault):
+    right = packing._attention_blocks
+
+    def wrong(paths, depths, block):
+        keys, mask = right(paths, depths, block)
+        if fault == "sees siblings":
+            mask[:, :, -block:] |= torch.ones(block, block).tril().bool().numpy()
+        else:
+            mask[:, :, :-block] = False
+        return keys, mask
+
+    monkeypatch.setattr(packing, "_attention_blocks", wrong)
+    assert path_of(local_model(name=tiny(), dtype=dtype).load()) != "tree"
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_slight_leak_from_later_tokens_is_refused(tiny, dtype):
+    slow = SlowModel(tiny())
+    slow.network.to(getattr(torch, dtype)).model.norm.register_forward_hook(
+        lambda _, __, state: state + 0.01 * state[:, -1:]
+    )
+    with pytest.raises(UserError, match="reads ahead"):
+        LanguageModel(slow.network, slow.tokenizer, provenance={})
