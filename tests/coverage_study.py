@@ -5,10 +5,9 @@ import sys
 import numpy as np
 import pandas as pd
 
+from ife.analysis.checks import regress, resample
 from ife.analysis.difference import slope_differences
 from ife.analysis.fitting import fit_line
-from ife.analysis.regression import regress
-from ife.analysis.resampling import resample
 from ife.analysis.statistics import pair_up, prime_residuals, prime_verb_effects
 from tests.simulation import BIASES, draw_verb_noise, noisy_study
 
@@ -16,7 +15,9 @@ BIAS = pd.Series(BIASES, index=[f"v{verb:02}" for verb in range(len(BIASES))])
 
 
 def one_condition(rng, slope, verb_noise):
-    pairs = pair_up(noisy_study(rng, slope, verb_noise), "PD").query("prime_structure == 'PD'")
+    pairs = pair_up(noisy_study(rng, slope, verb_noise), ("PD", "DO")).query(
+        "prime_structure == 'PD'"
+    )
     values = prime_verb_effects(pairs, "share")
     return pairs, values, pd.DataFrame({"group": BIAS.index, "bias": BIAS, "y": values})
 
@@ -31,13 +32,13 @@ def one_study(seed, is_even):
         fit_line(BIAS, values),
         resample(BIAS, values, prime_residuals(pairs, "share"), seed),
     )
-    trial = regress(*(pairs[name] for name in ("shift", "surprisal", "prime_group", "target_id")))
+    trial = regress(pairs)
     (gap,) = slope_differences([level, sloping], "y", [0]).itertuples()
     return {
         "t interval": fit.ci_low < 0 < fit.ci_high,
-        "bootstrap": drawn.bootstrap_ci_low < 0 < drawn.bootstrap_ci_high,
-        "permutation": drawn.permutation_p >= 0.05,
-        "regression": trial.ci_low < 0 < trial.ci_high,
+        "bootstrap": drawn["bootstrap_ci_low"] < 0 < drawn["bootstrap_ci_high"],
+        "permutation": drawn["permutation_p"] >= 0.05,
+        "regression": trial["ci_low"] < 0 < trial["ci_high"],
         "difference": gap.ci_low < -0.1 < gap.ci_high,
     }
 

@@ -4,7 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from ife.analysis import priming as analysis
+
 BIASES = np.linspace(0.2, 0.8, 22)
+
+
+def analyse(trials, structures=("PD", "DO"), **settings):
+    return analysis.analyse(trials, structures, **{"seed": 0} | settings)
 
 
 def simulate(shift, targets_per_verb=3, biases=BIASES):

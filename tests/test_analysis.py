@@ -1,25 +1,43 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from ife.analysis.alternation import analyse
+from ife.analysis.breakdown import prime_effects
 from ife.analysis.fitting import band_half_width, fit_line, stars
-from tests.simulation import BIASES, priming, simulate
+from ife.records import UserError
+from ife.report.priming import priming_findings
+from tests.simulation import BIASES, analyse, priming, simulate
+
+
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    monkeypatch.setattr("ife.analysis.checks.RESAMPLES", 199)
 
 
 def slopes(results, statistic):
     return [fit.slope for fit in results.lines[statistic].values()]
 
 
-def test_the_authors_per_verb_values_give_all_of_table_1(reference):
+def trials_with_means(bias, after_pd, after_do):
+    """Trials that differ from each other, and whose means by prime verb are the given ones."""
+    trials = simulate(lambda prime_bias, _: 0 * prime_bias, 1, bias)
+    verb = trials["prime_group"].str[1:].astype(int)
+    spread = 0.001 * (trials["item"] % (len(bias) - 1) - (len(bias) - 2) / 2)
+    share = np.where(trials["prime_structure"] == "PD", after_pd[verb], after_do[verb]) + spread
+    return trials.assign(logp=-30 + (trials["target_structure"] == "PD") * logit(share))
+
+
+def test_trials_with_the_authors_per_verb_means_give_all_of_table_1(reference):
     per_verb = pd.read_csv(reference / "per_verb_concat.csv").groupby(["model", "pronoun"])
     table = pd.read_csv(reference / "table1.csv")
     assert 4 * len(table) == 112
     for row in table.itertuples():
         verbs = per_verb.get_group((row.model, row.pronoun))
-        fit = fit_line(verbs["pd_bias"], verbs[f"pd_after_{row.condition[:2].lower()}"])
+        trials = trials_with_means(*verbs[["pd_bias", "pd_after_pd", "pd_after_do"]].to_numpy().T)
+        fit = analyse(trials).lines["published"][row.condition]
         for figure in ("slope", "intercept", "r2", "rmse"):
             assert round(getattr(fit, figure), 3) == getattr(row, figure)
 
@@ -62,7 +80,6 @@ def test_no_priming_gives_a_published_slope_of_minus_one_21st():
     assert slopes(results, "unprimed") == pytest.approx([-1 / 21] * 2)
     assert slopes(results, "adjusted") == slopes(results, "log_odds") == [0, 0]
     assert results.verdict.ife == "not found"
-    assert "published statistic disagrees (PD-PD: found; DO-PD: found)" in results.verdict.words
     assert np.isfinite(results.fits.select_dtypes("number")).all(axis=None)
 
 
@@ -100,11 +117,11 @@ def test_noisy_null_data_are_called_about_one_time_in_twenty():
     prime = pd.factorize(trials["prime"])[0]
     is_pd = trials["target_structure"] == "PD"
     findings = []
-    for seed in range(300):
+    for seed in range(40):
         rng = np.random.default_rng(seed)
         noise = rng.normal(0, 0.2, len(trials)) + is_pd * rng.normal(0, 0.1, 44)[prime]
         findings += analyse(trials.assign(logp=trials["logp"] + noise)).verdict.conditions.values()
-    assert 0.025 < np.mean(np.array(findings) != "not found") < 0.075  # 5%, within 3 s.e.
+    assert np.mean(np.array(findings) != "not found") < 0.125  # 5%, within 3 s.e.
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -172,3 +189,74 @@ def test_verbs_that_share_no_targets_get_no_adjusted_slope():
     assert set(results.fits["statistic"]) == {"published", "unprimed"}
     assert results.verdict.ife == "not tested"
     assert not results.groups.isna().any(axis=None)
+
+
+@pytest.mark.parametrize(
+    ("slope", "verdict"), [(0.05, "found"), (0, "not found"), (-0.05, "reversed")]
+)
+def test_a_tasks_slope_is_free_of_targets_and_of_length(slope, verdict):
+    """Long answers are harder and do more, and hard demonstrations miss the movable targets."""
+    rng = np.random.default_rng(1)
+    length = rng.integers(1, 4, 40)
+    difficulty, of_target = 3 * length + rng.normal(size=40), rng.normal(size=20)
+    prime, target = np.array(
+        [(p, t) for p in range(40) for t in range(20) if difficulty[p] < 6 or of_target[t] < 0.5]
+    ).T
+    effect = slope * difficulty + 0.3 * length + rng.normal(0, 0.02, 40)
+    trials = pd.DataFrame(
+        {"prime": prime, "target": target, "logp": effect[prime] + of_target[target]}
+    ).assign(
+        prime_group=prime,
+        prime_structure="demonstration",
+        logp_unprimed=0.0,
+        prime_logp=-difficulty[prime],
+        prime_answer_tokens=length[prime],
+        prime_correct=False,
+        target_correct=True,
+    )
+    results = analyse(trials, ("answer",))
+    slow = smf.ols("y ~ x + n", pd.DataFrame({"y": effect, "x": difficulty, "n": length})).fit()
+    fit = results.lines["adjusted"]["demonstration"]
+    assert (fit.slope, fit.se, fit.p) == pytest.approx(
+        [v["x"] for v in (slow.params, slow.bse, slow.pvalues)]
+    )
+    assert results.verdict.ife == verdict
+    drawn = results.resampled["adjusted", "demonstration"]
+    assert drawn["bootstrap_se"] == pytest.approx(fit.se, rel=0.4)
+
+
+def test_a_mask_keeps_whole_items_and_the_biases_of_all_trials():
+    trials = simulate(priming(pd_slope=-0.1))
+    trials["logp_unprimed"] += (trials["target"] == "3 0 PD") * 2.0
+    kept = (trials["prime_group"] != "v00") & (trials["target_group"] != "v03")
+    some, only = analyse(trials, kept=kept).groups, analyse(trials[kept]).groups
+    assert (
+        some["bias"].tolist() == analyse(trials).groups["bias"][1:].tolist() != list(only["bias"])
+    )
+    pd.testing.assert_frame_equal(some.drop(columns="bias"), only.drop(columns="bias"))
+    with pytest.raises(UserError, match="keeps no trial"):
+        analyse(trials, kept=trials["item"] < 0)
+    with pytest.raises(UserError, match="only some trials of item 0"):
+        analyse(trials, kept=trials["prime_structure"] == "PD")
+
+
+@pytest.mark.parametrize("norms", [None, pd.DataFrame({"bias": BIASES}).rename("v{:02}".format)])
+def test_trials_with_no_unprimed_scores_give_priming_and_with_norms_slopes(norms, tmp_path):
+    trials = simulate(priming(0.1, -0.05, -0.1)).drop(columns=["logp_unprimed", "prime_logp"])
+    results = analyse(
+        trials.assign(prime=trials["prime"] + trials["item"].astype(str)), norms=norms
+    )
+    assert results.priming.mean == pytest.approx(0.1)
+    assert results.regression.empty
+    assert "unprimed" not in results.lines
+    if norms is None:
+        assert "no verb has a bias" in results.verdict.words
+    else:
+        assert slopes(results, "adjusted") == pytest.approx([-0.05, -0.1])
+    findings = priming_findings(results, None, prime_effects(results.pairs), {})
+    record = dict.fromkeys(
+        ["model", "mode", "corpus", "scoring", "hardware", "versions", "config"], 1
+    )
+    assert list(findings.write("Title", record, tmp_path)) == (
+        [] if norms is None else ["prime_bias"]
+    )

@@ -11,12 +11,11 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-from ife.analysis.alternation import analyse
 from ife.report.dashboard.page import write_dashboard
 from ife.report.tables import write_csv
 from tests.browser import opened, plotted
 from tests.conftest import ROOT
-from tests.simulation import noisy_study
+from tests.simulation import analyse, noisy_study
 
 RELEASED = ROOT / "tests" / "released"
 HOSTILE = "<img src=x onerror=alert(1)></script>&_%"

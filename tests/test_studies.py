@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.formula.api as smf
 import torch
 
 import ife
-from ife.analysis.task import analyse_task
 from ife.records import Request
 from tests.completion_server import serving
 from tests.conftest import GPT2, small
@@ -207,39 +205,6 @@ def test_a_served_model_gives_the_same_margins(tiny):
         served = server_model(name="any", base_url=server.url).load().margins(requests)
     for one, other in zip(served, local_model(name=tiny()).load().margins(requests), strict=True):
         assert one.logps == pytest.approx(other.logps, abs=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("slope", "verdict"), [(0.05, "found"), (0, "not found"), (-0.05, "reversed")]
-)
-def test_a_tasks_slope_is_free_of_targets_and_of_length(slope, verdict):
-    """Long answers are harder and do more, and hard demonstrations miss the movable targets."""
-    rng = np.random.default_rng(1)
-    length = rng.integers(1, 4, 40)
-    difficulty, of_target = 3 * length + rng.normal(size=40), rng.normal(size=20)
-    prime, target = np.array(
-        [(p, t) for p in range(40) for t in range(20) if difficulty[p] < 6 or of_target[t] < 0.5]
-    ).T
-    effect = slope * difficulty + 0.3 * length + rng.normal(0, 0.02, 40)
-    trials = pd.DataFrame(
-        {"prime": prime, "target": target, "logp": effect[prime] + of_target[target]}
-    ).assign(
-        prime_group=prime,
-        logp_unprimed=0.0,
-        prime_logp=-difficulty[prime],
-        prime_answer_tokens=length[prime],
-        prime_correct=False,
-        target_correct=True,
-    )
-    results = analyse_task(trials)
-    slow = smf.ols("y ~ x + n", pd.DataFrame({"y": effect, "x": difficulty, "n": length})).fit()
-    fit = results.lines["adjusted"]["demonstration"]
-    assert (fit.slope, fit.se, fit.p) == pytest.approx(
-        [v["x"] for v in (slow.params, slow.bse, slow.pvalues)]
-    )
-    assert results.verdict.ife == verdict
-    drawn = results.resampled["adjusted"]["demonstration"]
-    assert drawn.bootstrap_se == pytest.approx(fit.se, rel=0.4)
 
 
 def test_pairs_are_scored_in_their_order(tiny):

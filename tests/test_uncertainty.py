@@ -6,10 +6,9 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
-from ife.analysis.alternation import analyse
 from ife.analysis.difference import slope_differences
 from tests.coverage_study import coverage
-from tests.simulation import BIASES, noisy_study, priming, simulate
+from tests.simulation import BIASES, analyse, noisy_study, priming, simulate
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +24,12 @@ def test_intervals_cover_and_tests_keep_their_level():
 
 def test_a_real_effect_is_found_by_every_method_and_the_seed_fixes_the_draws(trials):
     results = analyse(trials)
-    for condition, drawn in results.resampled["adjusted"].items():
-        assert -0.16 < drawn.bootstrap_ci_low < drawn.bootstrap_ci_high < -0.04
-        assert drawn.permutation_p < 0.001
+    for condition in ("PD-PD", "DO-PD"):
+        drawn = results.resampled["adjusted", condition]
+        assert -0.16 < drawn["bootstrap_ci_low"] < drawn["bootstrap_ci_high"] < -0.04
+        assert drawn["permutation_p"] < 0.001
         # A falling PD-PD or DO-PD line is a larger push from the more surprising prime.
-        assert results.regressions[condition].ci_low > 0
+        assert results.regressions[condition]["ci_low"] > 0
     assert analyse(trials).resampled == results.resampled != analyse(trials, seed=1).resampled
 
 
@@ -44,7 +44,7 @@ def test_the_bootstrap_sees_primes_that_disagree_within_a_verb():
     )
     results = analyse(trials)
     assert (
-        results.resampled["adjusted"]["PD-PD"].bootstrap_se
+        results.resampled["adjusted", "PD-PD"]["bootstrap_se"]
         > 5 * results.lines["adjusted"]["PD-PD"].se
     )
 
@@ -62,7 +62,7 @@ def test_the_permutation_test_equals_trying_every_order():
     )
     every = np.array([fit.tvalues[1] for fit in fits])
     tail = min((every <= every[0] + 1e-9).mean(), (every >= every[0] - 1e-9).mean())
-    assert results.resampled["adjusted"]["PD-PD"].permutation_p == pytest.approx(2 * tail)
+    assert results.resampled["adjusted", "PD-PD"]["permutation_p"] == pytest.approx(2 * tail)
 
 
 def test_the_regression_equals_one_with_a_dummy_for_each_target(trials):
@@ -80,9 +80,9 @@ def test_the_regression_equals_one_with_a_dummy_for_each_target(trials):
     clusters = np.column_stack([pd.factorize(data[name])[0] for name in ("prime_group", "target")])
     slow = smf.ols("y ~ x + C(target)", data).fit(cov_type="cluster", cov_kwds={"groups": clusters})
     found = analyse(trials).regressions["DO-PD"]
-    assert found.coefficient == pytest.approx(slow.params["x"])
-    assert found.se == pytest.approx(slow.bse["x"], rel=0.03)  # it counts the dummies' freedom
-    assert (found.prime_groups, found.targets) == (22, 44)
+    assert found["coefficient"] == pytest.approx(slow.params["x"])
+    assert found["se"] == pytest.approx(slow.bse["x"], rel=0.03)  # it counts the dummies' freedom
+    assert (found["prime_groups"], found["targets"]) == (22, 44)
 
 
 def test_a_difference_equals_a_plain_jackknife_even_with_other_verbs():

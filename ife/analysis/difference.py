@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from scipy.spatial.distance import cdist
 
-from ife.analysis.fitting import Numbers, slopes
-from ife.analysis.resampling import FEWEST_VERBS
+from ife.analysis.checks import FEWEST_VERBS
+from ife.analysis.fitting import Numbers, slopes, t_test
 
 
 def slope_differences(
@@ -36,13 +35,8 @@ def slope_differences(
     difference = np.subtract.outer(slope.to_numpy(), slope[chosen].to_numpy()).ravel()
     se = cdist(influence, influence.loc[chosen]).ravel()
     freedom = np.minimum.outer(verbs.to_numpy(), verbs[chosen].to_numpy()).ravel() - 2
-    margin = stats.t.ppf(0.975, freedom) * se
     table = pairs.to_frame(index=False).assign(
-        difference=difference,
-        se=se,
-        ci_low=difference - margin,
-        ci_high=difference + margin,
-        p=2 * stats.t.sf(np.abs(difference) / se.clip(min=1e-12), freedom),
+        difference=difference, **t_test(difference, se, freedom)
     )
     return table[table["run"] != table["baseline"]]
 

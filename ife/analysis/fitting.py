@@ -1,7 +1,7 @@
 """Least-squares lines and means over verbs, with 95% t intervals."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,28 +40,23 @@ class Estimate:
         return f"{self.mean:+.3f} [{self.ci_low:+.3f}, {self.ci_high:+.3f}]"
 
 
-def fit_line(bias: ArrayLike, values: ArrayLike, control: ArrayLike | None = None) -> Fit:
+def t_test(estimate: Any, se: Any, freedom: Any) -> dict[str, Any]:
+    """Of one estimate, or of an array of them."""
+    margin = stats.t.ppf(0.975, freedom) * se
+    p = 2 * stats.t.sf(np.abs(estimate) / np.maximum(se, _ROUNDING), freedom)
+    return {"se": se, "ci_low": estimate - margin, "ci_high": estimate + margin, "p": p}
+
+
+def fit_line(bias: ArrayLike, values: ArrayLike, control: Numbers | None = None) -> Fit:
     """With a `control`, the line is the one at its mean."""
     x, y = np.asarray(bias, dtype=float), np.asarray(values, dtype=float)
     if np.ptp(y) < _ROUNDING:  # R² and p would be 0/0, or rounding noise
         return Fit(0.0, float(y.mean()), 0.0, 0.0, 0.0, p=1.0, r2=0.0, rmse=0.0, n=len(x))
-    held = None if control is None else np.asarray(control, dtype=float)
-    line = stats.linregress(apart_from(held, x), apart_from(held, y))
-    freedom = len(x) - 2 - (held is not None)
-    se = float(line.stderr) * np.sqrt((len(x) - 2) / freedom)
-    margin = _critical_t(freedom) * se
-    residuals = apart_from(held, y) - line.slope * apart_from(held, x)
-    return Fit(
-        slope=float(line.slope),
-        intercept=float(y.mean() - line.slope * x.mean()),
-        se=float(se),
-        ci_low=float(line.slope - margin),
-        ci_high=float(line.slope + margin),
-        p=float(line.pvalue if held is None else 2 * stats.t.sf(abs(line.slope) / se, freedom)),
-        r2=float(line.rvalue**2),
-        rmse=float(np.sqrt(np.mean(residuals**2))),
-        n=len(x),
-    )
+    slope, across, up = float(slopes(x, y, control)), apart_from(control, x), apart_from(control, y)
+    squares, freedom = np.sum((up - slope * across) ** 2), len(x) - 2 - (control is not None)
+    test = t_test(slope, np.sqrt(squares / freedom / (across @ across)), freedom)
+    quality = {"r2": 1 - squares / (up @ up), "rmse": np.sqrt(squares / len(x))}
+    return Fit(slope, y.mean() - slope * x.mean(), **test, **quality, n=len(x))
 
 
 def apart_from(control: Numbers | None, values: Numbers) -> Numbers:
@@ -80,10 +75,9 @@ def slopes(x: Numbers, y: Numbers, control: Numbers | None = None) -> Numbers:
     return result
 
 
-def band_half_width(fit: Fit, bias: ArrayLike, at: NDArray[np.float64]) -> NDArray[np.float64]:
+def band_half_width(fit: Fit, bias: Numbers, at: Numbers) -> Numbers:
     """Of the confidence band round a line that was fitted on `bias`."""
-    x = np.asarray(bias, dtype=float)
-    half_width: NDArray[np.float64] = (fit.ci_high - fit.slope) * np.hypot(x.std(), at - x.mean())
+    half_width: Numbers = (fit.ci_high - fit.slope) * np.hypot(bias.std(), at - bias.mean())
     return half_width
 
 
@@ -92,13 +86,9 @@ def estimate_mean(values: ArrayLike) -> Estimate:
     mean = float(sample.mean())
     if len(sample) < 2:
         return Estimate(mean, None, None, len(sample))
-    margin = _critical_t(len(sample) - 1) * float(stats.sem(sample))
-    return Estimate(mean, mean - margin, mean + margin, len(sample))
+    test = t_test(mean, stats.sem(sample), len(sample) - 1)
+    return Estimate(mean, float(test["ci_low"]), float(test["ci_high"]), len(sample))
 
 
 def stars(p: float) -> str:
     return next((mark for level, mark in _STARS if p < level), "")
-
-
-def _critical_t(degrees_of_freedom: int) -> float:
-    return float(stats.t.ppf(0.975, degrees_of_freedom))

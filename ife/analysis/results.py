@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ife.analysis.fitting import Estimate, Fit
-from ife.analysis.regression import Regression
-from ife.analysis.resampling import Resampled
 from ife.analysis.verdict import Verdict
+
+_REGRESSION = ["coefficient", "se", "ci_low", "ci_high", "p", "n", "prime_groups", "targets"]
 
 
 def value_column(statistic: str, condition: str) -> str:
@@ -36,28 +36,23 @@ class Results:
     """Further sections of run.json."""
     words: list[str]
     """The priming effect and those others, as sentences."""
-    resampled: dict[str, dict[str, Resampled]] = field(default_factory=dict)
-    regressions: dict[str, Regression] = field(default_factory=dict)
-    """By condition."""
+    resampled: dict[tuple[str, str], dict[str, float]] = field(default_factory=dict)
+    regressions: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property
     def fits(self) -> pd.DataFrame:
         rows = [
-            {"statistic": statistic, "condition": condition, **asdict(fit)}
-            | (asdict(self.resampled[statistic][condition]) if self.resampled else {})
-            for statistic, by_condition in self.lines.items()
-            for condition, fit in by_condition.items()
+            {"statistic": s, "condition": c, **asdict(fit), **self.resampled.get((s, c), {})}
+            for s, by_condition in self.lines.items()
+            for c, fit in by_condition.items()
         ]
-        return pd.DataFrame(rows, columns=None if rows else _columns(Fit, "statistic"))
+        columns = ["statistic", "condition", *(each.name for each in fields(Fit))]
+        return pd.DataFrame(rows, columns=None if rows else columns)
 
     @property
     def regression(self) -> pd.DataFrame:
-        rows = [{"condition": name, **asdict(fit)} for name, fit in self.regressions.items()]
-        return pd.DataFrame(rows, columns=_columns(Regression))
-
-
-def _columns(kind: type, *first: str) -> list[str]:
-    return [*first, "condition", *(each.name for each in fields(kind))]
+        rows = [{"condition": name, **fit} for name, fit in self.regressions.items()]
+        return pd.DataFrame(rows, columns=["condition", *_REGRESSION])
 
 
 def prime_loss(trials: pd.DataFrame) -> dict[str, float]:

@@ -1,58 +1,73 @@
 """The paper's two equations, and a prime verb's value under each statistic."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, log_expit
 
-OUTCOMES = {
-    "published": "share",
-    "unprimed": "unprimed_share",
-    "adjusted": "share",
-    "log_odds": "log_odds",
-}
-"""The column of the pairs that each statistic rests on."""
+
+class Statistic(NamedTuple):
+    name: str
+    outcome: str
+    """A column of the pairs."""
+    controls: tuple[str, ...] = ()
+    """What is held fixed. `TARGET` removes each target's own effect."""
 
 
-def pair_up(trials: pd.DataFrame, measured: str) -> pd.DataFrame:
-    """A row for each item and prime structure, comparing the target's two structures.
+TARGET = "target"
+OF_ALTERNATIONS = (
+    Statistic("published", "share"),
+    Statistic("unprimed", "unprimed_share"),
+    Statistic("adjusted", "share", (TARGET,)),
+    Statistic("log_odds", "log_odds", (TARGET,)),
+)
+OF_TASKS = (
+    Statistic("published", "shift"),
+    Statistic("adjusted", "shift", (TARGET, "answer_tokens")),
+)
 
-    `measured` is the structure whose share is wanted: PD, for datives.
-    """
-    by_pair = trials.set_index(["item", "prime_structure"])
-    is_measured = (by_pair["target_structure"] == measured).to_numpy()
-    this = by_pair[is_measured]
-    twin = by_pair[~is_measured].reindex(this.index)
-    pairs = this[["prime_group", "prime", "prime_logp", "target_group", "target"]].assign(
-        target_twin=twin["target"],
-        log_odds=this["logp"] - twin["logp"],
-        unprimed_log_odds=this["logp_unprimed"] - twin["logp_unprimed"],
+
+def pair_up(trials: pd.DataFrame, structures: Sequence[str]) -> pd.DataFrame:
+    """A row for each item and prime structure. What rests on a missing score is NaN."""
+    trials = trials.assign(
+        **{n: np.nan for n in ("logp_unprimed", "prime_logp") if n not in trials}
     )
-    pairs = pairs.reset_index()
-    is_measured = pairs["prime_structure"] == measured
-    both_primes = pairs.groupby("item")["prime_logp"].transform("sum")
+    if len(structures) == 1:
+        shift = trials["logp"] - trials["logp_unprimed"]
+        return trials.assign(shift=shift, target_id=trials.groupby("target").ngroup())
+    is_measured = trials["target_structure"] == structures[0]
+    keys = ["item", "prime_structure"]
+    twins = trials.loc[~is_measured, [*keys, "target", "logp", "logp_unprimed"]]
+    pairs = trials[is_measured].merge(twins, on=keys, suffixes=("", " twin"))
+    log_odds, unprimed = (pairs[n] - pairs[f"{n} twin"] for n in ("logp", "logp_unprimed"))
+    sign = pairs["prime_structure"].map(dict(zip(structures, (1, -1), strict=True)))
+    prime_log_odds = (
+        (sign * pairs["prime_logp"]).groupby(pairs["item"]).transform("sum", min_count=2)
+    )
     return pairs.assign(
-        share=expit(pairs["log_odds"]),
-        unprimed_share=expit(pairs["unprimed_log_odds"]),
-        target_id=pairs.groupby(["target", "target_twin"], sort=False).ngroup(),
+        log_odds=log_odds,
+        share=expit(log_odds),
+        unprimed_share=expit(unprimed),
+        prime_share=expit(prime_log_odds),
+        target_id=pairs.groupby(["target", "target twin"], sort=False).ngroup(),
         # Towards the prime's structure, and of that structure against its twin's.
-        shift=(pairs["log_odds"] - pairs["unprimed_log_odds"]) * np.where(is_measured, 1, -1),
-        surprisal=-log_expit(2 * pairs["prime_logp"] - both_primes),
+        shift=sign * (log_odds - unprimed),
+        surprisal=-log_expit(sign * prime_log_odds),
     )
 
 
-def distinct_sentences(pairs: pd.DataFrame, measured: str) -> pd.DataFrame:
+def distinct_sentences(pairs: pd.DataFrame, structures: Sequence[str]) -> pd.DataFrame:
     """Each distinct pair of twins, prime or target, with its `group` and unprimed `share`."""
-    by_item = pairs.set_index("item")
-    this = by_item[by_item["prime_structure"] == measured]
-    twin = by_item[by_item["prime_structure"] != measured].reindex(this.index)
-    prime_share = expit(this["prime_logp"] - twin["prime_logp"])
-    targets = [this["target_group"], this["target"], this["target_twin"], this["unprimed_share"]]
-    primes = [this["prime_group"], this["prime"], twin["prime"], prime_share]
+    this, twin = (pairs[pairs["prime_structure"] == s].set_index("item") for s in structures)
+    targets = [this["target_group"], this["target"], this["target twin"], this["unprimed_share"]]
+    primes = [this["prime_group"], this["prime"], twin["prime"], this["prime_share"]]
     names = ["group", "sentence", "twin", "share"]
     sentences = pd.concat([pd.concat(role, axis=1, keys=names) for role in (targets, primes)])
-    return sentences.drop_duplicates(["group", "sentence", "twin"])
+    return sentences.dropna().drop_duplicates(["group", "sentence", "twin"])
 
 
 def verb_bias(sentences: pd.DataFrame) -> pd.Series:
@@ -87,24 +102,20 @@ def prime_verb_effects(pairs: pd.DataFrame, outcome: str) -> pd.Series | None:
     return pd.Series(effects + pairs[outcome].mean(), index=verbs)
 
 
-def verb_values(pairs: pd.DataFrame) -> dict[str, pd.Series]:
-    """For the pairs of one condition, each statistic that the design supports."""
-    values = {
-        statistic: prime_bias(pairs, outcome)
-        if statistic in ("published", "unprimed")
-        else prime_verb_effects(pairs, outcome)
-        for statistic, outcome in OUTCOMES.items()
-    }
-    return {statistic: series for statistic, series in values.items() if series is not None}
+def verb_values(pairs: pd.DataFrame, statistic: Statistic) -> pd.Series | None:
+    """For the pairs of one condition. None if they lack the scores or the design for it."""
+    if pairs[statistic.outcome].isna().any():
+        return None
+    estimate = prime_verb_effects if TARGET in statistic.controls else prime_bias
+    return estimate(pairs, statistic.outcome)
 
 
 def prime_residuals(pairs: pd.DataFrame, outcome: str) -> pd.DataFrame:
-    """For each prime, the `sum` and `count` of what its verb and its targets do not explain."""
+    """For each prime, its verb's `value`, and the `sum` and `count` of what that leaves."""
     effects = prime_verb_effects(pairs, outcome)
-    if effects is None:
-        residuals = pairs[outcome] - pairs["prime_group"].map(prime_bias(pairs, outcome))
-    else:
-        residuals = pairs[outcome] - pairs["prime_group"].map(effects)
+    values = prime_bias(pairs, outcome) if effects is None else effects
+    residuals = pairs[outcome] - pairs["prime_group"].map(values)
+    if effects is not None:
         residuals -= residuals.groupby(pairs["target_id"]).transform("mean")
-    by_prime = residuals.groupby([pairs["prime_group"].rename("verb"), pairs["prime"]])
-    return by_prime.agg(["sum", "count"]).reset_index()
+    primes = residuals.groupby([pairs["prime_group"], pairs["prime"]]).agg(["sum", "count"])
+    return primes.join(values.rename("value"), on="prime_group").reset_index()

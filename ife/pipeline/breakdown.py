@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ife.analysis.regions import CELL, region_effects
+from ife.analysis.breakdown import region_effects
 from ife.pipeline.scores import Scores
 from ife.pipeline.segments import Segments, flat_tokens, words_of
 from ife.pipeline.trials import exposure_column
@@ -26,10 +26,9 @@ def write_breakdown(
     levels = {"word": Segments({s: words_of(s) for s in regions}), "region": Segments(regions)}
     primed_rows = scores.find(exposure_column(corpus), trials["target"])
     unprimed_rows = scores.find("", trials["target"])
-    labels = trials[[*_KEYS, "prime_group"]].astype(dict.fromkeys(CELL, "category"))
+    labels = trials[_KEYS].astype(dict.fromkeys(_KEYS[1:], "category"))
     token_scores = scores.rows.select(["logps", "ends"]).combine_chunks()
     writers: dict[str, pq.ParquetWriter] = {}
-    sums = []
     with ExitStack() as stack:
         for start in range(0, len(trials), _TRIALS_AT_ONCE):
             chunk = slice(start, start + _TRIALS_AT_ONCE)
@@ -44,22 +43,12 @@ def write_breakdown(
             for level, part in parts.items():
                 rows = labels.take(start + part.pop("row")).reset_index(drop=True)
                 parts[level] = rows.join(part.rename(columns={"name": level}))
-                table = _for_parquet(
-                    parts[level].drop(columns=["prime_group", "tokens"], errors="ignore")
-                )
+                table = _for_parquet(parts[level].drop(columns="tokens", errors="ignore"))
                 if level not in writers:
                     path = folder / f"{level}s.parquet"
                     writers[level] = stack.enter_context(pq.ParquetWriter(path, table.schema))
                 writers[level].write_table(table)
-            by_region = parts["region"].eval("shift = logp - logp_unprimed").assign(count=1)
-            sums.append(
-                by_region.groupby([*CELL, "region"], observed=True)[
-                    ["shift", "number", "count"]
-                ].sum()
-            )
-    keys = [*CELL, "region"]
-    whole = pd.concat(sums).reset_index().astype(dict.fromkeys(keys, str)).groupby(keys).sum()
-    return region_effects(whole, trials)
+    return region_effects(pd.read_parquet(folder / "regions.parquet"), trials)
 
 
 def _tokens(targets: pd.Series, rows: pa.Table) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 import pyarrow as pa
 
-from ife.analysis.prime_effects import prime_effects
+from ife.analysis.breakdown import prime_effects
 from ife.pipeline.scores import Scores
 from ife.pipeline.segments import Segments
 from ife.records import ANSWER, Corpus, Twins, regions_by_sentence

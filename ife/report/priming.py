@@ -7,16 +7,17 @@ from typing import Any
 import pandas as pd
 
 from ife.analysis.results import Results
+from ife.records import ANSWER
 from ife.report import figures, text
 from ife.report.findings import Findings
 from ife.report.signal_figures import error_signal_figure, region_figure
 
 
 def priming_findings(
-    results: Results, regions: pd.DataFrame, primes: pd.DataFrame, training: dict[str, Any]
+    results: Results, regions: pd.DataFrame | None, primes: pd.DataFrame, training: dict[str, Any]
 ) -> Findings:
     """`training` has the `prime_loss` and the `drift` of a job that changed weights."""
-    is_task = "accuracy" in results.effects
+    is_task = results.pairs["target_structure"].iloc[0] == ANSWER
     words = [*results.words]
     headline = f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}"
     if training:
@@ -26,12 +27,16 @@ def priming_findings(
             f"Training takes a prime's loss from {loss['before']:.2f} to {loss['after']:.2f} nats "
             f"a token. Drift: the loss on neutral text changes by {drift:+.3f}."
         )
+    groups = results.groups
+    has_own_bias = "model_bias" in groups or ("bias" in groups and "norms" not in results.effects)
+    has_signals = "effect" in primes and not primes.filter(regex="surprisal|^gradient_norm").empty
     drawings = {
         "prime_bias": results.lines and partial(figures.prime_bias_figure, results),
-        "verb_bias": not is_task and partial(figures.verb_bias_figure, results),
-        "norms": "norms" in results.effects and partial(figures.norms_figure, results),
-        "regions": partial(region_figure, regions),
-        "error_signals": partial(error_signal_figure, primes),
+        "verb_bias": has_own_bias and not is_task and partial(figures.verb_bias_figure, results),
+        "norms": results.effects.get("norms", {}).get("r")
+        and partial(figures.norms_figure, results),
+        "regions": regions is not None and partial(region_figure, regions),
+        "error_signals": has_signals and partial(error_signal_figure, primes),
     }
     effects = {"priming_effect": asdict(results.priming), **results.effects, **training}
     return Findings(
@@ -41,7 +46,7 @@ def priming_findings(
             "fits": results.fits,
             "groups": results.groups,
             "regression": results.regression,
-            "region_effects": regions,
+            **({} if regions is None else {"region_effects": regions}),
             "primes": primes,
         },
         drawings={name: draw for name, draw in drawings.items() if callable(draw)},
@@ -55,7 +60,7 @@ def priming_findings(
             "fits": text.readable_fits(results),
             "resampling": text.readable_resampling(results),
             "regressions": text.readable_regressions(results),
-            "groups": results.groups.sort_values("bias").rename(
+            "groups": groups.sort_values("bias" if "bias" in groups else "group").rename(
                 columns=lambda c: c.replace("_", " ")
             ),
         },

@@ -41,11 +41,10 @@ def readable_resampling(results: Results) -> pd.DataFrame:
             "statistic": statistic,
             "condition": condition,
             "slope": f"{results.lines[statistic][condition].slope:+.3f}",
-            "bootstrap 95% interval": interval(drawn.bootstrap_ci_low, drawn.bootstrap_ci_high),
-            "permutation p": _p(drawn.permutation_p),
+            "bootstrap 95% interval": interval(row["bootstrap_ci_low"], row["bootstrap_ci_high"]),
+            "permutation p": _p(row["permutation_p"]),
         }
-        for statistic, by_condition in results.resampled.items()
-        for condition, drawn in by_condition.items()
+        for (statistic, condition), row in results.resampled.items()
     )
 
 
@@ -53,10 +52,10 @@ def readable_regressions(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "condition": condition,
-            "coefficient": f"{fit.coefficient:+.3f}",
-            "95% interval": interval(fit.ci_low, fit.ci_high),
-            "p": _p(fit.p),
-            "pairs": fit.n,
+            "coefficient": f"{fit['coefficient']:+.3f}",
+            "95% interval": interval(fit["ci_low"], fit["ci_high"]),
+            "p": _p(fit["p"]),
+            "pairs": fit["n"],
         }
         for condition, fit in results.regressions.items()
     )

@@ -4,12 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel
 
-from ife.analysis.alternation import analyse
 from ife.analysis.fitting import MIN_POINTS
+from ife.analysis.priming import analyse
 from ife.analysis.results import prime_loss
-from ife.analysis.task import analyse_task
 from ife.corpus.files.norms import read_norms
 from ife.modes.mode import Mode
 from ife.modes.unprimed import Margins
@@ -57,10 +57,7 @@ class Priming(BaseModel, extra="forbid", frozen=True):
             write_csv(trials, bench.folder / "trials.csv")
             regions = write_breakdown(corpus, trials, scores, bench.folder)
         with record.timing("analysis"):
-            if corpus.is_task:
-                results = analyse_task(trials, bench.job.seed)
-            else:
-                results = analyse(trials, corpus.structures, bench.job.seed, norms)
+            results = analyse(trials, corpus.structures, norms=norms, seed=bench.job.seed)
             primes = prime_table(corpus, results.pairs, scores, gradients)
         training: dict[str, Any] = {}
         if extras:
@@ -82,7 +79,7 @@ class Priming(BaseModel, extra="forbid", frozen=True):
             stages["gradients"] = Stage(GradientNorms(), units)
         return stages
 
-    def _read_norms(self, corpus: Corpus) -> dict[str, float] | None:
+    def _read_norms(self, corpus: Corpus) -> pd.DataFrame | None:
         if not self.norms:
             return None
         if corpus.is_task:
@@ -99,4 +96,4 @@ class Priming(BaseModel, extra="forbid", frozen=True):
                 f"{self.norms} has {known} of the prime verbs, and a fit needs {MIN_POINTS}. "
                 f"Spell them as the corpus does, as in '{min(verbs)}'."
             )
-        return norms
+        return pd.DataFrame({"bias": norms})
