@@ -1,8 +1,9 @@
 defaults:
   - _self_
   - model: gpt2
-  - mode: concat
   - corpus: pronoun
+  # After the corpus, whose size may depend on it.
+  - mode: concat
   - optimizer: adam
   - study: priming
   - experiment: null

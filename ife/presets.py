@@ -24,7 +24,8 @@ def preset(group: str, choice: str) -> dict[str, Any]:
     own = yaml.safe_load((CONF / group / f"{choice}.yaml").read_bytes())
     values: dict[str, Any] = {}
     for base in own.pop("defaults", ["_self_"]):
-        values |= own if base == "_self_" else preset(group, base)
+        if isinstance(base, str):
+            values |= own if base == "_self_" else preset(group, base)
     return {k: v for k, v in values.items() if v != "???" and not str(v).startswith("${")}
 
 

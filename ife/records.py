@@ -22,6 +22,9 @@ TRIALS_PER_ITEM = 4
 NEUTRAL, DEMONSTRATION, ANSWER = "neutral", "demonstration", "answer"
 VERB, FULL_STOP = "verb", "full stop"
 
+ALONE, CONTROL = "alone", "control"
+"""Control primes: a verb in neither structure, and a demonstration's answer to another problem."""
+
 RUN_FORMAT_VERSION = 1
 """Of a run folder. Added files, columns and keys leave it as it is."""
 

@@ -4,10 +4,19 @@ _target_: ife.corpus.generated.design.GeneratedCorpus
 alternation: dative
 # The phrase that is a pronoun, or null.
 pronoun_slot: recipient
-# Each target meets one prime of every other verb, so a target adds 84 trials.
+# paper: each target meets one prime of every other verb. crossed: every verb is in every set.
+design: paper
+# The size of the paper's design. A target adds 84 trials.
 targets_per_verb: 50
 # An even number, or null to draw a new prime for every pair.
 primes_per_verb: 10
+# The size of the crossed design. null takes all prime verbs, and a number draws that many.
+verbs: null
+sets: 30
+# An even number.
+targets_per_set: 2
+# In this many of the sets, each verb also primes in neither structure.
+alone_sets: 12
 # Cumulativity: primes of the same verb and structure, one after another.
 primes_in_a_row: 1
 # Decay: neutral sentences between the prime and the target.

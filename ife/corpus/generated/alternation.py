@@ -1,6 +1,6 @@
 """An alternation as data: two frames and the words that fill them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
 
 from ife.corpus.generated.frames import fill, placeholders
-from ife.records import NEUTRAL, VERB, Twins, UserError, gist
+from ife.records import ALONE, NEUTRAL, VERB, Twins, UserError, gist
 from ife.text_file import as_displayed, read_text
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
@@ -31,6 +31,8 @@ class Alternation(BaseModel, extra="forbid"):
     determiners: dict[str, str | tuple[str, str]] = Field(min_length=2, max_length=2)
     phrases: dict[str, dict[str, Words]] = {}
     verbs: dict[Annotated[str, StringConstraints(to_lower=True)], Verb] = Field(min_length=2)
+    target_verbs: list[Annotated[str, StringConstraints(to_lower=True)]] = []
+    alone: Words | None = None
     neutral: list[Words] = []
     pronouns: list[Words] = []
     nouns: dict[str, list[Words]]
@@ -55,8 +57,12 @@ class Alternation(BaseModel, extra="forbid"):
 
     @model_validator(mode="after")
     def _every_sentence_can_be_made(self) -> Self:
-        if NEUTRAL in self.frames or len(set(self.frames.values())) < 2:
-            raise ValueError(f"the frames must differ, and neither may be named {NEUTRAL}")
+        if {NEUTRAL, ALONE} & self.frames.keys() or len(set(self.frames.values())) < 2:
+            raise ValueError(f"the frames must differ, and none may be named {NEUTRAL} or {ALONE}")
+        if unknown := set(self.target_verbs) - self.verbs.keys():
+            raise ValueError(f"'{min(unknown)}' is in target_verbs, but not under verbs")
+        if self.alone and placeholders(self.alone) - self.slots.keys() != {VERB}:
+            raise ValueError(f"{ALONE} needs {{verb}}, and nothing else in braces but slots")
         if any(placeholders(frame) != {"phrase"} for frame in self.neutral):
             raise ValueError("a neutral frame needs {phrase}, and nothing else in braces")
         words = [*self.pronouns, *(noun for nouns in self.nouns.values() for noun in nouns)]
@@ -68,7 +74,7 @@ class Alternation(BaseModel, extra="forbid"):
             for slot, classes in (self.slots | verb.slots).items():
                 if not classes or any(len(self.nouns.get(each, ())) < 2 for each in classes):
                     raise ValueError(f"each class of {slot} needs two or more words under nouns")
-            if isinstance(verb.form, dict) and verb.form.keys() != self.frames.keys():
+            if isinstance(verb.form, dict) and verb.form.keys() != self._all_frames.keys():
                 raise ValueError(f"{name} needs one form, or one for each frame")
             for structure, frame in self.frames.items():
                 used, needed = placeholders(frame), {VERB, *self.slots, *verb.slots}
@@ -83,8 +89,33 @@ class Alternation(BaseModel, extra="forbid"):
     def structures(self) -> tuple[str, ...]:
         return tuple(self.frames)
 
-    def twins(self, verb: str, determiner: str, heads: Mapping[str, str]) -> Twins:
-        """Both sentences for a verb, given the noun or pronoun at the head of each phrase."""
+    @property
+    def _all_frames(self) -> dict[str, str]:
+        return self.frames | ({ALONE: self.alone} if self.alone else {})
+
+    def with_common_nouns(self, verbs: Collection[str]) -> Self:
+        """A copy in which these verbs take only the classes of noun that suit them all."""
+        own = [self.slots | self.verbs[verb].slots for verb in verbs]
+        common = {
+            slot: [name for name in self.nouns if all(name in each.get(slot, ()) for each in own)]
+            for slots in own
+            for slot in slots
+        }
+        if unsuited := [slot for slot, classes in common.items() if not classes]:
+            raise UserError(
+                f"No {unsuited[0]} suits every prime verb, as corpus.design=crossed needs. List "
+                "the verbs that differ under target_verbs."
+            )
+        narrowed = {verb: self.verbs[verb].model_copy(update={"slots": common}) for verb in verbs}
+        return self.model_copy(update={"verbs": self.verbs | narrowed})
+
+    def twins(
+        self, verb: str, determiner: str, heads: Mapping[str, str], alone: bool = False
+    ) -> Twins:
+        """Both sentences for a verb, given the noun or pronoun at the head of each phrase.
+
+        With `alone`, a third has the verb in neither structure.
+        """
         form, fixed = self.verbs[verb].form, self.verbs[verb].words
         nouns = {
             s: self._phrase(h, determiner) for s, h in heads.items() if s not in self.bare_slots
@@ -92,7 +123,7 @@ class Alternation(BaseModel, extra="forbid"):
         parts = {**fixed, **heads, **nouns}
         filled = (
             fill(frame, parts | {VERB: form if isinstance(form, str) else form[structure]}, nouns)
-            for structure, frame in self.frames.items()
+            for structure, frame in (self._all_frames if alone else self.frames).items()
         )
         sentences, regions = zip(*filled, strict=True)
         return Twins(verb, sentences, {"determiner": determiner, **heads, **fixed}, regions)

@@ -7,6 +7,10 @@ frames:
   PD: "{subject} {verb} {theme} {preposition} {recipient}."
   DO: "{subject} {verb} {recipient} {theme}."
 
+# For the crossed design: a prime with the verb in neither structure, and the verbs of the targets.
+alone: "{subject} {verb} {theme}."
+target_verbs: [bring, feed, buy, find]
+
 # The word classes that may fill each noun phrase.
 slots:
   subject: [person]

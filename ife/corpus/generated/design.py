@@ -1,14 +1,27 @@
-"""The paper's design: each target meets one lexically independent prime of every other verb."""
+"""A generated corpus. In the paper's design, a target meets one prime of every other verb."""
 
-from itertools import cycle, islice
+from dataclasses import replace
+from itertools import cycle, islice, product
 from random import Random
+from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
 
 from ife.corpus.generated.alternation import BUILT_IN, Alternation
+from ife.corpus.generated.crossed import CrossedSets
 from ife.corpus.generated.sampler import SentenceSampler
 from ife.corpus.generated.surroundings import Surroundings
-from ife.records import MAX_TRIALS, NEUTRAL, TRIALS_PER_ITEM, VERB, Corpus, Item, Twins, UserError
+from ife.records import (
+    ALONE,
+    MAX_TRIALS,
+    NEUTRAL,
+    TRIALS_PER_ITEM,
+    VERB,
+    Corpus,
+    Item,
+    Twins,
+    UserError,
+)
 
 _SWAPS_BEFORE_GIVING_UP = 10_000
 
@@ -16,8 +29,13 @@ _SWAPS_BEFORE_GIVING_UP = 10_000
 class GeneratedCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
     alternation: str
     pronoun_slot: str | None
+    design: Literal["paper", "crossed"]
     targets_per_verb: int = Field(ge=1)
     primes_per_verb: int | None = Field(ge=2)
+    verbs: int | None = Field(ge=2)
+    sets: int = Field(ge=1)
+    targets_per_set: int = Field(ge=2, multiple_of=2)
+    alone_sets: int = Field(ge=0)
     primes_in_a_row: int = Field(ge=1, le=100)
     fillers: int = Field(ge=0, le=1000)
     shared: str | None
@@ -34,6 +52,45 @@ class GeneratedCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
     def build(self) -> Corpus:
         alternation = Alternation.named(self.alternation)
         self._check(alternation)
+        corpus = Corpus(
+            alternation.structures,
+            (),
+            (NEUTRAL,) if self.neutral else (),
+            is_built_in=self.alternation in BUILT_IN,
+        )
+        if self.design == "crossed":
+            return self._crossed(alternation, corpus)
+        return replace(corpus, items=tuple(self._paper(alternation)))
+
+    def _crossed(self, alternation: Alternation, corpus: Corpus) -> Corpus:
+        if self.shared:
+            raise UserError(
+                "In the crossed design a prime and its target share no word. Unset corpus.shared, "
+                "or use corpus.design=paper."
+            )
+        sets = CrossedSets(alternation, self.pronoun_slot, self.verbs, self.seed)
+        alone_sets = min(self.alone_sets, self.sets) if alternation.alone else 0
+        per_set = len(sets.prime_verbs) * self.targets_per_set
+        self._limit(
+            "corpus.sets or corpus.targets_per_set", per_set * self.sets, per_set * alone_sets
+        )
+        items: list[Item] = []
+        for number in range(self.sets):
+            around = self._surroundings(sets.alternation, sets.sampler(number))
+            around = replace(around, set_number=number, alone=number < alone_sets)
+            items += map(around.add_to, sets.items(number, self.targets_per_set))
+        numbers = [
+            place // per_set + 1
+            for place, item in enumerate(items)
+            for _ in product(item.prime.sentences, item.target.sentences)
+        ]
+        controls = corpus.control_primes + ((ALONE,) if alone_sets else ())
+        return replace(corpus, items=tuple(items), control_primes=controls, extras={"set": numbers})
+
+    def _paper(self, alternation: Alternation) -> list[Item]:
+        verbs = len(alternation.verbs)
+        per_target = (self.primes_per_verb or 2) // 2 if self.shared == VERB else verbs - 1
+        self._limit("corpus.targets_per_verb", self.targets_per_verb * verbs * per_target)
         sampler = SentenceSampler(alternation, self.pronoun_slot, self._rng("halves"))
         shared_nouns = self._shared_nouns(alternation, sampler)
         targets = self._targets(alternation, sampler, shared_nouns)
@@ -47,12 +104,13 @@ class GeneratedCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
                 elif met:
                     items += map(Item, self._primes(sampler, verb, determiner, met), met)
         if self.primes_in_a_row > 1 or self.fillers or self.neutral:
-            around = Surroundings(
-                alternation, sampler, self.primes_in_a_row, self.fillers, self.neutral, self.seed
-            )
-            items = list(map(around.add_to, items))
-        controls, is_built_in = (NEUTRAL,) if self.neutral else (), self.alternation in BUILT_IN
-        return Corpus(alternation.structures, tuple(items), controls, is_built_in=is_built_in)
+            return list(map(self._surroundings(alternation, sampler).add_to, items))
+        return items
+
+    def _surroundings(self, alternation: Alternation, sampler: SentenceSampler) -> Surroundings:
+        return Surroundings(
+            alternation, sampler, self.primes_in_a_row, self.fillers, self.neutral, self.seed
+        )
 
     def _rng(self, purpose: str) -> Random:
         # A stream for each purpose: the targets stay the same whatever the primes are.
@@ -68,13 +126,12 @@ class GeneratedCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
             raise UserError(f"{self.alternation} has no pronouns. Use corpus.pronoun_slot=null.")
         if (self.fillers or self.neutral) and not alternation.neutral:
             raise UserError(f"{self.alternation} has no neutral frames. Add some to it.")
-        verbs = len(alternation.verbs)
-        per_target = (self.primes_per_verb or 2) // 2 if self.shared == VERB else verbs - 1
-        trials = (TRIALS_PER_ITEM + 2 * self.neutral) * self.targets_per_verb * verbs * per_target
+
+    def _limit(self, keys: str, items: int, with_alone: int = 0) -> None:
+        trials = (TRIALS_PER_ITEM + 2 * self.neutral) * items + 2 * with_alone
         if trials > MAX_TRIALS:
             raise UserError(
-                f"corpus.targets_per_verb={self.targets_per_verb} makes {trials:,} trials, "
-                f"and the limit is {MAX_TRIALS:,}. Lower it."
+                f"That makes {trials:,} trials, and the limit is {MAX_TRIALS:,}. Lower {keys}."
             )
 
     def _shared_nouns(

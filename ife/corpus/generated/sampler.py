@@ -75,7 +75,7 @@ class SentenceSampler:
             else:
                 raise UserError(
                     f"The lexicon has too few different sentences for '{verb}'. "
-                    "Lower corpus.targets_per_verb or corpus.primes_per_verb."
+                    "Ask for fewer targets or primes, or add nouns."
                 )
             seen.add(words)
             drawn.append(self._alternation.twins(verb, determiner, heads))

@@ -1,4 +1,4 @@
-"""What comes with a prime: earlier primes, later fillers, and a neutral prime in its place."""
+"""What comes with a prime: earlier primes, later fillers, and control primes in its place."""
 
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
@@ -22,6 +22,9 @@ class Surroundings:
     fillers: int
     neutral: bool
     seed: int
+    set_number: int | None = None
+    """In a crossed design, where all primes of a set have the same words around them."""
+    alone: bool = False
     _made: dict[Twins, tuple[Twins, tuple[str, ...]]] = field(default_factory=dict)
 
     def add_to(self, item: Item) -> Item:
@@ -34,13 +37,25 @@ class Surroundings:
         verb, determiner = prime.group, prime.words["determiner"]
         rng = self._rng(prime, "earlier")
         pronouns = self.sampler.deal_pronouns(determiner, self.primes_in_a_row, with_shared=False)
+        if self.set_number is not None:  # any other pronoun may be a target's
+            pronouns = [self.sampler.pronoun_of(prime) or ""] * self.primes_in_a_row
         earlier = self.sampler.draw(verb, determiner, pronouns[1:], rng, distinct=True)
         rows = [[twins.sentences[side] for twins in (*earlier, prime)] for side in (0, 1)]
         fillers = self._neutral_sentences(prime, self.fillers, "fillers")
         if self.neutral:
             rows.append(self._neutral_sentences(prime, self.primes_in_a_row, "neutral"))
             prime = replace(prime, sentences=(*prime.sentences, rows[-1][-1]))
+        if self.alone:
+            *before, last = map(self._with_verb_alone, (*earlier, prime))
+            rows.append([twins.sentences[-1] for twins in (*before, last)])
+            regions = (*map(prime.regions_of, range(len(prime.sentences))), last.regions[-1])
+            prime = replace(prime, sentences=(*prime.sentences, rows[-1][-1]), regions=regions)
         return prime, tuple("\n".join(row + fillers) for row in rows)
+
+    def _with_verb_alone(self, twins: Twins) -> Twins:
+        slots = self.alternation.slots | self.alternation.verbs[twins.group].slots
+        heads = {slot: twins.words[slot] for slot in slots}
+        return self.alternation.twins(twins.group, twins.words["determiner"], heads, alone=True)
 
     def _neutral_sentences(self, prime: Twins, count: int, purpose: str) -> list[str]:
         rng, determiner = self._rng(prime, purpose), prime.words["determiner"]
@@ -52,4 +67,5 @@ class Surroundings:
         ]
 
     def _rng(self, prime: Twins, purpose: str) -> Random:
-        return Random(f"{self.seed}/{purpose}/{prime.sentences[0]}")
+        owner = prime.sentences[0] if self.set_number is None else self.set_number
+        return Random(f"{self.seed}/{purpose}/{owner}")
