@@ -4,10 +4,12 @@ import re
 from collections import Counter, defaultdict
 
 import pytest
+from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from ife.corpus.generated.alternation import BUILT_IN, Alternation
 from ife.records import ALONE, NEUTRAL, UserError
-from tests.settings import generated_corpus
+from tests.settings import CONF, generated_corpus
 from tests.test_designs import corpus_of, words
 
 WIDE = Alternation.named("wide")
@@ -157,3 +159,18 @@ def test_a_mistake_in_a_crossed_alternation_is_named(tmp_path, old, new, named):
     (tmp_path / "my.yaml").write_text(BUILT_IN["dative"].read_text().replace(old, new))
     with pytest.raises(UserError, match=named):
         crossed(alternation=str(tmp_path / "my.yaml"))
+
+
+def test_the_scale_experiment_is_eight_models_in_context_and_one_after_lora():
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        sweep = compose("config", ["experiment=scale"], return_hydra_config=True).hydra.sweeper
+        (choices,) = OverridesParser.create().parse_overrides([f"learner={sweep.params.learner}"])
+        jobs = [
+            compose("config", ["experiment=scale", f"learner={learner}"])
+            for learner in choices.sweep_string_iterator()
+        ]
+    assert list(sweep.params) == ["learner"]
+    assert {job.corpus.alternation for job in jobs} == {"wide"}
+    assert len({job.model.name for job in jobs if "update" not in job.mode}) == 8 == len(jobs) - 1
+    assert (jobs[-1].model.name, jobs[-1].mode["update"]) == ("openai-community/gpt2", "lora")
+    assert jobs[-1].corpus.sets < jobs[0].corpus.sets

@@ -1,0 +1,5 @@
+defaults:
+  - hf
+  - _self_
+
+name: HuggingFaceTB/SmolLM2-1.7B
