@@ -1,68 +1,85 @@
-"""Turns a user's file into text."""
+"""Turns a user's file into text, and says what in a text is a word or no text at all."""
 
-import logging
+import codecs
 import re
 import unicodedata
 from pathlib import Path
 
-from charset_normalizer import from_path
-
 from ife.records import UserError
 
-log = logging.getLogger(__name__)
+UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
+"""A Chinese or Japanese character. These scripts put no space between words."""
 
 _MAX_BYTES = 1 << 30
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
-# What other Windows code pages look like when they are read as Western.
-_NOT_WESTERN = re.compile(
-    "[^\0-\x7f\xa0\xadà-ïñ-öø-üßœ\u2013\u2014\u2018\u2019“”„«»…£€°¡¿]|[à-ü]{4}"
-    r"|õ(?!e)|ã(?![oe])|\bè\w|[ìù]\w|\w[¡¿]|£[a-z]|\A(?=.*[øæ])(?=.*[áíè])",
-    re.IGNORECASE | re.DOTALL,
+_CONTROL_CHARACTERS = [*range(9), *range(14, 32), *range(127, 160)]
+# Joiners shape Persian and Hindi letters, but do nothing after a Latin letter or a space.
+_INVISIBLE = re.compile(
+    "[\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]|(?<![^\0-\u024f])[\u200c\u200d]+"
+)
+# "null", "none" and "Na" are words, so their case matters.
+_MISSING = re.compile(
+    r"NA|NULL|None|NaT|nan|NaN|NAN|\\N|(?i:<NA>|n/a|n\.a\.?)|[-.?_\u2010-\u2015\u2212\u2026]*"
+    r"|#(N/[ABDV]|[A-Z\xc0-\xde\xa1\xbf/0_]{3,}[!?])|Err:\d+"
+)
+_STOPS = ".,;:!?\u3001\u3002\uff01\uff0c\uff1f\u0964"
+_SPACED_WORD = re.compile(rf"[{_STOPS}]+(?=\s|$)|\S+?(?=[{_STOPS}]*(?:\s|$))")
+_UNSPACED_WORD = re.compile(
+    rf"{UNSPACED}|[{_STOPS}]+(?=\s|$|{UNSPACED})|\S+?(?=[{_STOPS}]*(?:\s|$|{UNSPACED}))"
 )
 
 
-def require_readable(path: Path) -> None:
+def read_bytes(path: Path) -> bytes:
     try:
-        with path.open("rb"):
-            size = path.stat().st_size
+        if path.stat().st_size > _MAX_BYTES:
+            raise UserError(f"{path} is larger than the limit of 1 GiB. Split it.")
+        return path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if size > _MAX_BYTES:
-        raise UserError(f"{path} is larger than the limit of 1 GiB. Split it.")
 
 
-def read_text(path: Path, encoding: str | None = None, remedy: str = "") -> str:
-    """Unicode or Western Windows text. A guess among further code pages could change its words."""
-    require_readable(path)
-    content = _as_named(path, encoding) if encoding else _as_found(path, remedy)
-    if control := _CONTROL_CHARACTER.search(content):
-        line = len(content[: control.end()].splitlines())
-        raise UserError(f"{path}, line {line}: remove the control character {control[0]!r}.")
-    return content
-
-
-def _as_named(path: Path, encoding: str) -> str:
+def read_text(path: Path, encoding: str | None = None, option: str | None = None) -> str:
+    """Unicode, unless an encoding is named. `option` is where this file's user can name one."""
+    content = read_bytes(path)
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    remedy = (
+        "Save it as UTF-8 (in Excel: CSV UTF-8)" if path.suffix == ".csv" else "Save it as UTF-8"
+    )
+    if option:
+        remedy += f", or name its encoding, as in {option}=cp1252 for Western Windows text"
     try:
-        return path.read_bytes().decode(encoding)
+        text = content.decode(encoding or ("utf-16" if is_utf16 else "utf-8"))
     except (UnicodeError, LookupError) as error:
-        raise UserError(f"{path} is not {encoding} text. Name its own encoding.") from error
-
-
-def _as_found(path: Path, remedy: str) -> str:
-    text = from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=float("inf")
-    ).best()
-    advice = f"Save it as UTF-8 (in Excel: CSV UTF-8){remedy}."
-    if text is None or (text.encoding == "cp1252" and _NOT_WESTERN.search(str(text))):
-        raise UserError(f"{path} could be in any of several encodings. {advice}")
-    if text.encoding == "cp1252" and (word := re.search(r"\w*[^\0-\x7f]\w*", str(text))):
-        log.info(
-            "Reading %s as Western Windows text, as in %r. Is that wrong? %s", path, word[0], advice
+        raise UserError(f"{path} is not {encoding or 'Unicode'} text. {remedy}.") from error
+    if control := next((c for c in map(chr, _CONTROL_CHARACTERS) if c in text), None):
+        line = len(f"{text[: text.index(control)]}.".splitlines())
+        raise UserError(
+            f"{path}, line {line}: remove the control character {control!r}. Are there many? "
+            f"{remedy}."
         )
-    return str(text)
+    return text.removeprefix("\ufeff")
 
 
 def as_displayed(text: str) -> str:
     """Removes differences that a reader cannot see but that would change a text's tokens."""
-    visible = text.replace("\u200b", "").replace("\ufeff", "").replace("\xad", "")
-    return " ".join(unicodedata.normalize("NFC", visible).split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(text.split())
+
+
+def is_missing(text: str, *, is_sentence: bool = True) -> bool:
+    """Whether it is empty, or what R, Python, a spreadsheet or a person writes for no value.
+
+    Where one word is expected, such as a verb or an answer, "null" and "none" are words.
+    """
+    text = as_displayed(text)
+    is_word = text.lower() in ("na", "nan", "null", "none", "missing", "undefined", "tbd", "todo")
+    return (is_sentence and is_word) or _MISSING.fullmatch(text) is not None
+
+
+def find_words(sentence: str) -> list[re.Match[str]]:
+    """Spaces divide words, and closing punctuation counts as one.
+
+    In Chinese or Japanese that has no spaces, each character does.
+    """
+    is_spaced = sentence.isascii() or re.search(f"{UNSPACED} {UNSPACED}", sentence)
+    return list((_SPACED_WORD if is_spaced else _UNSPACED_WORD).finditer(sentence))

@@ -36,7 +36,9 @@ def test_reads_the_six_columns():
 
 SAME_CONTENT = {
     "bom": CLEAN.encode("utf-8-sig"),
-    "windows": CLEAN.encode("cp1252"),
+    "direction marks": CLEAN.replace("give,", "\u202agive\u200e\u202c,", 1)
+    .replace("pilot", "pi\u200d\u2060lot", 1)
+    .encode(),
     "utf-16": CLEAN.encode("utf-16"),
     "semicolons": written(ROWS, delimiter=";"),
     "tabs": written(ROWS, delimiter="\t"),
@@ -61,11 +63,6 @@ SAME_CONTENT = {
 @pytest.mark.parametrize("variant", SAME_CONTENT)
 def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, variant):
     assert read(tmp_path, SAME_CONTENT[variant]) == file_corpus(path=PAIRS).build()
-
-
-def test_words_that_look_like_missing_values_are_words(tmp_path):
-    corpus = read(tmp_path, written([ROWS[0], ["null", "NA", "N/A", "nan", "1.0", "007"]]))
-    assert corpus.items == (Item(Twins("null", ("N/A", "NA")), Twins("nan", ("007", "1.0"))),)
 
 
 MISTAKES = {

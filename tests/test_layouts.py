@@ -118,10 +118,9 @@ def test_any_two_structures_in_any_language(read):
 @pytest.mark.parametrize(
     ("encoding", "word"),
     [
-        ("cp1250", "těžkou"),
-        ("cp1250", "nőnek"),
-        ("cp1250", "Kuchař dal čaj"),
-        ("cp1250", "bună"),
+        ("cp1250", "rękę"),
+        ("cp1252", "cœur à l\u2019île"),
+        ("utf-16-le", "café"),
         ("cp1251", "книгу"),
         ("cp1253", "βιβλίο"),
         ("cp1254", "öğretmen"),
@@ -133,14 +132,6 @@ def test_another_code_page_is_never_misread(read, encoding, word):
     with pytest.raises(UserError, match=r"corpus\.encoding"):
         read(text.encode(encoding))
     assert read(text.encode(encoding), encoding=encoding) == read(text.encode())
-
-
-@pytest.mark.parametrize(
-    "words", ["señora ¿qué?", "Süßigkeit", "cœur à l\u2019île", "lições", "£5 på øen"]
-)
-def test_western_windows_text_is_read(read, words):
-    text = CLEAN.replace("café", words)
-    assert read(text.encode("cp1252")) == read(text.encode())
 
 
 def test_a_workbook_gives_the_clean_result(tmp_path):
@@ -198,7 +189,7 @@ def test_prime_lms_layout_gets_its_verbs_and_the_scoring_convention(read, caplog
         ("A cook left a bun for us.", "A cook left us a bun."),
     )
     assert (target.group, target.sentences) == ("feed", tuple(dative[2:]))
-    assert len(caplog.records) == 1
+    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING"]
     assert read(content, verbatim=True).items[0].prime.sentences == tuple(dative[:2])
 
     transitive = (
@@ -217,8 +208,8 @@ def test_regions_found_from_the_text_are_those_of_the_frame(alternation):
         .items
     )
     for twins in {item.target for item in items}:
-        assert find_regions(twins.sentences) == twins.regions
-        assert find_regions(twins.sentences[::-1]) == twins.regions[::-1]
+        assert find_regions(twins.sentences, twins.group) == twins.regions
+        assert find_regions(twins.sentences[::-1], twins.group) == twins.regions[::-1]
 
 
 @pytest.mark.parametrize(
@@ -242,7 +233,7 @@ def test_too_many_rows_are_refused_before_any_is_read(read):
     """Reading would find that the first has no encoding, and the second unpaired quotes."""
     with pytest.raises(UserError, match="more than 5,000,000 rows"):
         read(b"\x81\n" * 5_100_000)
-    with pytest.raises(UserError, match="more than 5,000,000 trials"):
+    with pytest.raises(UserError, match="more than 1,250,000 rows"):
         read(written(ROWS[:1]) + b'"\n' * 1_300_000)
 
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 import torch
 
-from ife.corpus.files.alignment import find_regions
+from ife.corpus.files.alignment import find_regions, find_verb
 from ife.probing.classifiers import probe_scores
 from ife.probing.examples import places_in, split_items
 from ife.probing.states import States
@@ -17,7 +17,7 @@ from tests.slow_reference import SlowModel
 def test_positions_come_from_the_regions(gpt2):
     twins = "The chef yodeled a xylophone tune to me.", "The chef yodeled me a xylophone tune."
     found = []
-    for sentence, regions in zip(twins, find_regions(twins), strict=True):
+    for sentence, regions in zip(twins, find_regions(twins, find_verb(twins)), strict=True):
         (encoded,) = gpt2.encoder.encode([Request(sentence, "A man left.")])
         tokens = [encoded.tokens[place] for place in places_in(encoded, regions)]
         found.append([gpt2.encoder._tokenizer.decode(token) for token in tokens])

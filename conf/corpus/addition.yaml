@@ -5,4 +5,6 @@ task: addition
 template: "{a} + {b} = {answer}"
 demonstrations: 100
 targets: 50
+# false takes a cell such as NA or - for a real value.
+check_rows: true
 seed: ${seed}

@@ -7,7 +7,9 @@ columns: null
 structures: null
 # true leaves "a man sent us a pie ." as it is.
 verbatim: false
-# null reads Unicode and Western Windows text.
+# false scores rows that look like mistakes, such as twins with different words.
+check_rows: true
+# null reads Unicode. Otherwise the file's encoding, such as cp1252.
 encoding: null
 sheet: null
 # The most items into which a list of sentence pairs is crossed.

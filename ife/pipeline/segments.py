@@ -1,6 +1,5 @@
 """Adds up token log-probs by word or by region. A token belongs to the one in which it ends."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,14 +10,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ife.records import Region
-
-_STOPS = ".,;:!?\u3002\uff0c\u0964"
-_WORD = re.compile(rf"[{_STOPS}]+(?=\s|$)|\S+?(?=[{_STOPS}]*(?:\s|$))")
+from ife.text_file import find_words
 
 
 def words_of(sentence: str) -> list[Region]:
-    """Spaces divide words, and closing punctuation counts as one."""
-    return [Region(word[0], word.end()) for word in _WORD.finditer(sentence)]
+    return [Region(word[0], word.end()) for word in find_words(sentence)]
 
 
 def flat_tokens(rows: pa.Table) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:

@@ -13,6 +13,9 @@ _PASSIVE = ("passive", "active")
 _KNOWN = (DATIVE, ("PO", "DO"), ("PP", "DO"), _PASSIVE, ("that", "zero"))
 """The structure whose share is measured comes first."""
 
+MARKERS = dict.fromkeys(("pd", "po", "pp"), ("to", "for")) | {"passive": ("by",), "that": ("that",)}
+"""The English words that a structure has and its alternative lacks."""
+
 
 @dataclass(frozen=True)
 class Side:

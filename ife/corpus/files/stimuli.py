@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from ife.corpus.files.crossing import cross
 from ife.corpus.files.layouts import ROLES, Layout, closest_layout, is_known
-from ife.corpus.files.table_file import Table, column_name, open_table
+from ife.corpus.files.table_file import MAX_ROWS, Table, column_name, open_table
 from ife.corpus.files.trial_rows import gather_items
 from ife.corpus.files.written_twins import TwinMaker
 from ife.records import MAX_TRIALS, TRIALS_PER_ITEM, Corpus, Item, UserError
@@ -23,6 +23,7 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=T
     columns: dict[str, str] | None
     structures: tuple[str, str] | None
     verbatim: bool
+    check_rows: bool
     encoding: str | None
     sheet: str | None
     max_items: int = Field(ge=1, le=MAX_TRIALS // TRIALS_PER_ITEM)
@@ -52,6 +53,8 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=T
             renamed=self.columns,
             encoding=self.encoding,
             sheet=self.sheet,
+            options="corpus.",
+            most_rows=self._most_rows,
         )
         layout = closest_layout(table.header, self.structures)
         for column, title in (self.columns or {}).items():
@@ -61,18 +64,9 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=T
                 raise UserError(
                     f"corpus.columns: {column} is not one of {', '.join(layout.columns)}."
                 )
-        if layout.row_is == "an item" and TRIALS_PER_ITEM * table.most_rows > MAX_TRIALS:
-            raise UserError(f"{self.path} makes more than {MAX_TRIALS:,} trials. Split it.")
-        maker = TwinMaker(table, layout, self.verbatim)
-        corpus = self._read(table, layout, maker)
-        if not corpus.items:
+        if not table.row_numbers:
             raise UserError(f"{self.path} has a header but no rows. Add one row for each pair.")
-        if maker.changed:
-            log.info(
-                "%s sentences are brought to the scoring convention, as in %r to %r. "
-                "corpus.verbatim=true keeps them as they are.",
-                *(f"{len(maker.changed):,}", *next(iter(maker.changed.items()))),
-            )
+        corpus = self._read(table, layout, TwinMaker(table, layout, self.verbatim, self.check_rows))
         if not self.structures and not is_known(corpus.structures):
             log.info(
                 "Measuring the share of '%s'. corpus.structures sets the order.",
@@ -81,25 +75,29 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=T
             return replace(corpus, is_order_guessed=True)
         return corpus
 
+    def _most_rows(self, header: list[str]) -> int:
+        is_item = closest_layout(header, self.structures).row_is == "an item"
+        return MAX_TRIALS // TRIALS_PER_ITEM if is_item else MAX_ROWS
+
     def _read(self, table: Table, layout: Layout, maker: TwinMaker) -> Corpus:
+        columns = table.other_columns(layout.columns)
         if layout.row_is == "a trial":
             structures, items, rows = gather_items(table, layout, maker, self.structures)
-            return Corpus(
-                structures, tuple(items), extras=table.other_columns(rows, layout.columns)
-            )
+            maker.finish(structures)
+            extras = {title: [values[row] for row in rows] for title, values in columns.items()}
+            return Corpus(structures, tuple(items), extras=extras)
 
-        rows = list(table.rows)
-        twins = [[maker.from_row(row, side) for side in layout.sides] for row in rows]
-        columns = table.other_columns(rows, layout.columns)
-        if layout.row_is == "an item" or not rows:
-            items = [Item(a, b, table.place(row)) for (a, b), row in zip(twins, rows, strict=True)]
+        twins = list(map(maker.from_rows, layout.sides))
+        maker.finish(layout.structures)
+        if layout.row_is == "an item":
+            rows_read = enumerate(zip(*twins, strict=True))
+            items = [Item(prime, target, table.place(row)) for row, (prime, target) in rows_read]
         else:
-            pairs = cross([pair for (pair,) in twins], self.max_items, self.seed)
+            (listed,), numbers = twins, table.row_numbers
+            pairs = cross(listed, self.max_items, self.seed)
             items = [
                 Item(
-                    twins[prime][0],
-                    twins[target][0],
-                    f"{table.place(rows[prime])} before {rows[target].number}",
+                    listed[prime], listed[target], f"{table.place(prime)} before {numbers[target]}"
                 )
                 for prime, target in pairs
             ]

@@ -2,93 +2,208 @@
 
 import csv
 import io
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
-from python_calamine import CalamineError, CalamineWorkbook
-
+from ife.corpus.files.workbook import UNSAVED, Formatted, Sheet, read_xls_or_ods, read_xlsx
 from ife.records import UserError, gist
-from ife.text_file import as_displayed, read_text, require_readable
+from ife.text_file import as_displayed, is_missing, read_bytes, read_text
 
-MAX_ROWS = 5_000_000
+MAX_ROWS, MAX_COLUMNS = 5_000_000, 500
 
 _DELIMITERS = ",;\t|"
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOKS = {".xlsx": read_xlsx, ".xlsm": read_xlsx} | dict.fromkeys(
+    (".xls", ".ods"), read_xls_or_ods
+)
 _ROWS_SEARCHED_FOR_HEADER = 30
-_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14}|(?=\.\d))(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII)
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL)!|NAME\?)")
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14}|(?=\.\d))(\.\d+)?([eE][+-]?\d{1,3})?", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_TRUTH = {"true": True, "false": False}
 
 Required: TypeAlias = Callable[[list[str]], Sequence[str]]
 """Gives the columns that a table with this header needs."""
 
-
-class Row(NamedTuple):
-    number: int
-    cells: list[str]
+_Row: TypeAlias = tuple[int, Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Table:
+    """Its methods give a column's value in each row, or refuse the first bad one."""
+
     name: str
     """With what its rows are called, as in "my.csv, line"."""
     titles: list[str]
     header: list[str]
-    rows: Iterator[Row]
-    most_rows: int
-    has_decimal_commas: bool = False
+    """The titles as column names."""
+    row_numbers: Sequence[int]
+    columns: Sequence[Sequence[str]]
+    decimal_mark: str = "."
+    quoted: Collection[int] = ()
+    """The columns in quotes, in a file that leaves its numbers without."""
 
-    def place(self, row: Row) -> str:
-        return f"{self.name} {row.number}"
+    def place(self, row: int) -> str:
+        return f"{self.name} {self.row_numbers[row]}"
 
-    def cells(self, row: Row, columns: Sequence[str]) -> list[str]:
-        """None of them may be empty."""
-        texts = []
-        for column in columns:
-            cell = row.cells[self._places[column]]
-            texts.append(as_displayed(cell))
-            if not texts[-1] or (cell[0] == "#" and _SPREADSHEET_ERROR.fullmatch(cell)):
-                problem = f"is {cell or 'empty'}. Fill it or remove the row"
-            elif "\n" in cell:
+    def cells(self, column: str) -> Sequence[str]:
+        return self.columns[self.header.index(column)]
+
+    def refuse(self, column: str, cell: str, problem: str) -> NoReturn:
+        raise UserError(f"{self.place(self.cells(column).index(cell))}: {column} {problem}.")
+
+    def texts(self, column: str) -> list[str]:
+        cells = self.cells(column)
+        if Formatted in set(map(type, cells)):
+            row = list(map(type, cells)).index(Formatted)
+            raise UserError(
+                f"{self.place(row)}: {column} holds the number or date {cells[row]}, which may be "
+                "shown otherwise. Enter it as text, or save the sheet as CSV."
+            )
+        texts = {cell: as_displayed(cell) for cell in dict.fromkeys(cells)}
+        for cell, text in texts.items():
+            if not text or (text[0] == "#" and is_missing(text)):
+                self.refuse(column, cell, f"is {text or 'empty'}. Fill it or remove the row")
+            if text == UNSAVED:
+                self.refuse(column, cell, f"is {text}. Open the file in a spreadsheet and save it")
+            if "\n" in cell:
                 problem = "runs over several lines. Remove the line break, or close its quotes"
-            else:
-                continue
-            raise UserError(f"{self.place(row)}: {column} {problem}.")
+                self.refuse(column, cell, problem)
+            if "\ufffd" in cell:
+                self.refuse(column, cell, "has lost a letter, which shows as \ufffd. Type it again")
+        return list(map(texts.__getitem__, cells))
+
+    def words(self, column: str, check: bool, is_sentence: bool = False) -> list[str]:
+        """Texts, none of which may stand for a missing value if `check`."""
+        texts = self.texts(column)
+        # In a column of signs, such as + and -, a dash is one of them.
+        if check and (is_sentence or any(map(str.isalnum, "".join(set(texts))))):
+            for text, cell in dict(zip(texts, self.cells(column), strict=True)).items():
+                is_number = is_sentence and _NUMBER.fullmatch(text)
+                if is_number or is_missing(text, is_sentence=is_sentence):
+                    problem = f"is {text!r}, which looks like a missing value. Fill it or remove"
+                    self.refuse(column, cell, f"{problem} the row, or set corpus.check_rows=false")
         return texts
 
-    def number(self, cell: str) -> float | None:
-        plain = cell.replace(",", ".") if self.has_decimal_commas else cell
-        plain = plain.replace("\N{MINUS SIGN}", "-")
-        if not _NUMBER.fullmatch(plain):
-            return None
-        return int(plain) if plain.lstrip("+-").isdigit() else float(plain)
+    def numbers(self, column: str, may_be_thousands: bool = True) -> list[float]:
+        cells = self.cells(column)
+        distinct = dict.fromkeys(cells)
+        if may_be_thousands and (cell := self._in_doubt(distinct)):
+            problem = f"is '{cell}', which could be a decimal or thousands. Write it as "
+            self.refuse(column, cell, problem + self._either_way(cell))
+        numbers = {}
+        for cell in distinct:
+            try:
+                numbers[cell] = float(_plain(cell))
+            except ValueError:
+                numbers[cell] = math.nan
+            if not math.isfinite(numbers[cell]):
+                self.refuse(column, cell, f"is {cell or 'empty'!r}. Make it a finite number")
+        return list(map(numbers.__getitem__, cells))
 
-    def other_columns(self, rows: Sequence[Row], used: Sequence[str]) -> dict[str, list[Any]]:
-        """A column of numbers becomes numbers, and an empty cell None."""
+    def other_columns(self, used: Collection[str]) -> dict[str, list[Any]]:
+        """By title. Numbers become numbers, TRUE and FALSE booleans, and an empty cell None."""
         columns: dict[str, list[Any]] = {}
         for place, (title, name) in enumerate(zip(self.titles, self.header, strict=True)):
             if title and name not in used:
-                cells = [row.cells[place] for row in rows]
-                numbers = {cell: self.number(cell) for cell in set(cells) - {"", "NA"}}
-                # Labels such as 1.1 and 1.10 must stay apart.
-                is_text = len(set(numbers.values()) - {None}) < len(numbers)
-                values = {cell: cell or None for cell in cells} if is_text else numbers
+                cells = self.columns[place]
+                distinct = set(cells) - {"", UNSAVED}
+                values = None if place in self.quoted else self._values(distinct)
+                values = {cell: str(cell) for cell in distinct} if values is None else values
                 while title in columns:
                     title += "_"
                 columns[title] = list(map(values.get, cells))
         return columns
 
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {column: place for place, column in enumerate(self.header)}
+    def _values(self, cells: Collection[str]) -> dict[str, Any] | None:
+        values: dict[str, Any] = {}
+        for cell in cells:
+            # Elsewhere "1,2" may be a list.
+            plain = _plain(cell) if self.decimal_mark == "," or "," not in cell else cell
+            if _NUMBER.fullmatch(plain):
+                values[cell] = int(plain) if plain.lstrip("+-").isdigit() else float(plain)
+            elif cell.lower() in _TRUTH:
+                values[cell] = _TRUTH[cell.lower()]
+            elif not is_missing(cell, is_sentence=False):
+                return None
+        if not values:
+            return {} if set(cells) <= {"NA"} else None
+        is_truth = {type(value) is bool for value in values.values()}
+        # Labels such as 1.1 and 1.10 must stay apart.
+        is_number = is_truth == {False} and len(set(values.values())) == len(values)
+        return values if is_truth == {True} or (is_number and not self._in_doubt(values)) else None
+
+    def _in_doubt(self, cells: Iterable[str]) -> str | None:
+        """A number such as 1,250, if nothing in its column shows that the mark is a decimal one."""
+        mark = "," if self.decimal_mark == "." else "."
+        marked = [cell for cell in cells if mark in cell]
+        return marked[0] if marked and all(map(_THOUSANDS.fullmatch, marked)) else None
+
+    def _either_way(self, cell: str) -> str:
+        return " or ".join(re.sub("[.,]", mark, cell) for mark in (self.decimal_mark, ""))
 
 
+def _plain(number: str) -> str:
+    return number.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+
+
+@lru_cache(1 << 12)
 def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", as_displayed(cell).lower())
+
+
+class Header:
+    """Finds a header among rows. `renamed` gives the file's own title for a column."""
+
+    def __init__(self, required: Required, renamed: Mapping[str, str] | None) -> None:
+        self._required = required
+        self._names = {column_name(old): column_name(new) for new, old in (renamed or {}).items()}
+        self._wanted = self._missing = list(required([]))
+
+    def names_of(self, titles: Iterable[str]) -> list[str]:
+        names = list(map(column_name, titles))
+        # A column gives way to the one that has been given its name.
+        taken = {new for old, new in self._names.items() if old in names}
+        return [self._names.get(n, f"file_{n}" if n in taken else n) for n in names]
+
+    def accepts(self, titles: Sequence[str], source: object) -> bool:
+        names = self.names_of(titles)
+        wanted = list(self._required(names))
+        missing = [column for column in wanted if column not in names]
+        if len(wanted) - len(missing) > len(self._wanted) - len(self._missing):
+            self._wanted, self._missing = wanted, missing
+        if missing:
+            return False
+        if twice := [column for column in wanted if names.count(column) > 1]:
+            raise UserError(f"{source} has two columns named {twice[0]}. Rename or remove one.")
+        if sum(map(bool, names)) > MAX_COLUMNS:
+            raise UserError(f"{source} has more than {MAX_COLUMNS} columns. Remove some.")
+        return True
+
+    def complaint(self, source: object) -> UserError:
+        titles = {new: old for old, new in self._names.items()}
+        missing, wanted = (
+            ", ".join(titles.get(c, c) for c in cs) for cs in (self._missing, self._wanted)
+        )
+        return UserError(f"{source} has no column {missing}. Give it a header with {wanted}.")
+
+    def table(self, name: str, titles: Sequence[str], rows: Iterable[_Row], **form: Any) -> Table:
+        """Leaves out blank rows, and the header where two files have been joined."""
+        names = self.names_of(titles)
+        last = max(place for place, title in enumerate(titles) if title)
+        title = column_name(titles[last])
+        data = [
+            (number, *cells)
+            for number, cells in rows
+            if any(cells)
+            and not (column_name(cells[last]) == title and self.names_of(cells) == names)
+        ]
+        numbers, *columns = zip(*data, strict=True) if data else [()] * (len(titles) + 1)
+        return Table(name, list(map(as_displayed, titles)), names, numbers, columns, **form)
 
 
 def open_table(
@@ -97,136 +212,90 @@ def open_table(
     renamed: Mapping[str, str] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    options: str | None = None,
+    most_rows: Callable[[list[str]], int] = lambda _: MAX_ROWS,
 ) -> Table:
-    """The first of these `kinds` that has a header. `renamed` gives the file's own titles."""
-    require_readable(path)
-    names = {column_name(title): column_name(name) for name, title in (renamed or {}).items()}
+    """The first of these `kinds` that has a header.
+
+    `options` is what comes before "encoding" and "sheet" where this file's user can set them.
+    """
     is_workbook = path.suffix.lower() in _WORKBOOKS
-    content: Any = _read_sheets(path, sheet) if is_workbook else _read_lines(path, encoding)
+    sheets = _read_sheets(path, sheet) if is_workbook else {}
+    lines = [] if is_workbook else _read_lines(path, encoding, options and f"{options}encoding")
     for required in kinds:
-        search = _HeaderSearch(required, names)
-        if tables := list((_sheets if is_workbook else _delimited)(path, content, search)):
-            break
-    else:
-        raise UserError(search.complaint(path))
-    if len(tables) > 1:
-        raise UserError(f"{path} has several sheets with such columns. Name one as corpus.sheet.")
-    for column in required(tables[0].header):
-        if tables[0].header.count(column) > 1:
-            raise UserError(f"{path} has two columns named {column}. Rename or remove one.")
-    return tables[0]
+        header = Header(required, renamed)
+        tables = [*_sheets(path, sheets, header), *_delimited(path, lines, header, most_rows)]
+        if len(tables) > 1:
+            remedy = f"Name one as {options}sheet" if options else "Keep only one"
+            raise UserError(f"{path} has several sheets with such columns. {remedy}.")
+        if tables:
+            return tables[0]
+    raise header.complaint(path)
 
 
-class _HeaderSearch:
-    def __init__(self, required: Required, names: Mapping[str, str]) -> None:
-        self._required, self._names = required, names
-        self._wanted = self._missing = list(required([]))
-
-    def header_of(self, cells: Iterable[str]) -> list[str]:
-        names = list(map(column_name, cells))
-        # A column gives way to the one that has been given its name.
-        taken = {new for old, new in self._names.items() if old in names}
-        return [self._names.get(n, f"file_{n}" if n in taken else n) for n in names]
-
-    def accepts(self, cells: Sequence[str]) -> bool:
-        header = self.header_of(cells)
-        wanted = list(self._required(header))
-        missing = [column for column in wanted if column not in header]
-        if len(wanted) - len(missing) > len(self._wanted) - len(self._missing):
-            self._wanted, self._missing = wanted, missing
-        return not missing
-
-    def complaint(self, path: Path) -> str:
-        titles = {new: old for old, new in self._names.items()}
-        missing, wanted = (
-            ", ".join(titles.get(c, c) for c in cs) for cs in (self._missing, self._wanted)
-        )
-        return f"{path} has no column {missing}. Give it a header with {wanted}."
-
-
-def _read_sheets(path: Path, wanted: str | None) -> dict[str, list[list[str]]]:
+def _read_sheets(path: Path, wanted: str | None) -> dict[str, Sheet]:
+    content = read_bytes(path)
     try:
-        with CalamineWorkbook.from_path(path) as book:
-            if wanted and wanted not in book.sheet_names:
-                raise UserError(
-                    f"{path} has no sheet {wanted}. It has {', '.join(book.sheet_names)}."
-                )
-            sheets = [
-                book.get_sheet_by_name(name) for name in ([wanted] if wanted else book.sheet_names)
-            ]
-    except (CalamineError, OSError) as error:
+        sheets = _WORKBOOKS[path.suffix.lower()](content)
+    except Exception as error:  # a damaged file can fail anywhere in the zip and XML parsers
         raise UserError(
             f"Cannot read {path} as a workbook: {gist(error)}. Save it again."
         ) from error
-    return {
-        sheet.name: [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-        for sheet in sheets
-    }
+    if wanted and wanted not in sheets:
+        raise UserError(f"{path} has no sheet {wanted}. It has {', '.join(sheets)}.")
+    return {wanted: sheets[wanted]} if wanted else sheets
 
 
-def _sheets(
-    path: Path, sheets: Mapping[str, list[list[str]]], search: _HeaderSearch
-) -> Iterator[Table]:
-    for name, rows in sheets.items():
-        for index, titles in enumerate(rows[:_ROWS_SEARCHED_FOR_HEADER]):
-            if search.accepts(titles):
-                numbered = map(Row._make, enumerate(rows[index + 1 :], index + 2))
-                yield _table(
-                    f"{path}, sheet {name}, row",
-                    titles,
-                    search,
-                    numbered,
-                    len(rows) - index - 1,
-                )
+def _sheets(path: Path, sheets: Mapping[str, Sheet], header: Header) -> Iterator[Table]:
+    for name, sheet in sheets.items():
+        for top in range(1, _ROWS_SEARCHED_FOR_HEADER + 1):
+            columns = sorted(sheet.get(top, ()))
+            if header.accepts(titles := [sheet[top][column] for column in columns], path):
+                below = (number for number in sorted(sheet) if number > top)
+                rows = ((n, [sheet[n].get(column, "") for column in columns]) for n in below)
+                yield header.table(f"{path}, sheet {name}, row", titles, rows)
                 break
 
 
-def _cell_text(value: Any) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
-def _read_lines(path: Path, encoding: str | None) -> list[str]:
-    with path.open("rb") as file:  # before any decoding, which would take a while
-        blocks = iter(partial(file.read, 1 << 24), b"")
-        count = sum(block.count(b"\n") or block.count(b"\r") for block in blocks)
-    if count > MAX_ROWS + _ROWS_SEARCHED_FOR_HEADER:
+def _read_lines(path: Path, encoding: str | None, option: str | None) -> list[str]:
+    content = read_bytes(path)
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UserError(f"{path} is a workbook. End its name with .xlsx, .xls or .ods, as it is.")
+    if (content.count(b"\n") or content.count(b"\r")) > MAX_ROWS + _ROWS_SEARCHED_FOR_HEADER:
         raise UserError(f"{path} has more than {MAX_ROWS:,} rows. Split it.")
-    text = read_text(path, encoding, ", or name its own, as in corpus.encoding=cp1250")
-    return io.StringIO(text, newline=None).readlines()
+    del content
+    return io.StringIO(read_text(path, encoding, option), newline=None).readlines()
 
 
-def _delimited(path: Path, lines: list[str], search: _HeaderSearch) -> Iterator[Table]:
-    for index, line in enumerate(lines[:_ROWS_SEARCHED_FOR_HEADER]):
+def _delimited(
+    path: Path, lines: list[str], header: Header, most_rows: Callable[[list[str]], int]
+) -> Iterator[Table]:
+    for start, line in enumerate(lines[:_ROWS_SEARCHED_FOR_HEADER], 1):
         for delimiter in _DELIMITERS:
-            start = line[: csv.field_size_limit()]
-            titles = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True))
-            if search.accepts(titles):
-                rows = _parsed(path, lines, index + 1, delimiter, len(titles))
-                count = sum(bool(line.strip(f"{delimiter} \n")) for line in lines[index + 1 :])
-                yield _table(f"{path}, line", titles, search, rows, count, delimiter == ";")
+            head = line[: csv.field_size_limit()]
+            titles = next(csv.reader([head], delimiter=delimiter, skipinitialspace=True))
+            if header.accepts(titles, path):
+                limit = most_rows(header.names_of(titles))
+                if sum(bool(each.strip(f"{delimiter} \n")) for each in lines[start:]) > limit:
+                    raise UserError(f"{path} has more than {limit:,} rows. Split it.")
+                yield header.table(
+                    f"{path}, line",
+                    titles,
+                    _parsed(path, lines, start, delimiter, len(titles)),
+                    decimal_mark="," if delimiter == ";" else ".",
+                    quoted=_quoted("".join(lines[start : start + 1])) if delimiter == "," else (),
+                )
                 return
 
 
-def _table(
-    name: str,
-    titles: list[str],
-    search: _HeaderSearch,
-    rows: Iterable[Row],
-    most_rows: int,
-    has_decimal_commas: bool = False,
-) -> Table:
-    """Leaves out blank rows, and the header where two files have been joined."""
-    first, header = column_name(titles[0]), search.header_of(titles)
-    data = (
-        row
-        for row in rows
-        if any(row.cells)
-        and not (column_name(row.cells[0]) == first and search.header_of(row.cells) == header)
-    )
-    return Table(name, list(map(as_displayed, titles)), header, data, most_rows, has_decimal_commas)
+def _quoted(line: str) -> set[int]:
+    """R and `ife` put all text in quotes, and so show that a label such as "12" is text."""
+    cells = re.findall(r'(?:^|,)((?:"[^"]*")+|[^,\n]*)', line)
+    has_bare_number = any(map(_NUMBER.fullmatch, cells))
+    return {place for place, cell in enumerate(cells) if has_bare_number and cell[:1] == '"'}
 
 
-def _parsed(path: Path, lines: list[str], start: int, delimiter: str, width: int) -> Iterator[Row]:
+def _parsed(path: Path, lines: list[str], start: int, delimiter: str, width: int) -> Iterator[_Row]:
     padding = re.compile(rf'(?<!")" +(?={re.escape(delimiter)}|$)')  # after a closing quote
     body = (padding.sub('"', line) if '" ' in line else line for line in islice(lines, start, None))
     rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -234,18 +303,18 @@ def _parsed(path: Path, lines: list[str], start: int, delimiter: str, width: int
     first_wide_line, some_row_fits = None, False
     try:
         for row in rows:
-            cells = [cell.strip() for cell in row]
+            cells = list(map(str.strip, row))
             if any(cells) and len(cells) > width:
                 first_wide_line = first_wide_line or line
             elif any(cells):
                 some_row_fits = True
             # An empty surplus cell is harmless only if every row ends with one.
-            if any(cells[width:]) or (first_wide_line and some_row_fits):
+            if first_wide_line and (some_row_fits or any(cells[width:])):
                 raise UserError(
                     f"{path}, line {first_wide_line}: more cells than the header has columns. "
                     f"Put quotes round text that contains {delimiter!r}."
                 )
-            yield Row(line, (cells + [""] * width)[:width])
+            yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
             line = start + 1 + rows.line_num
     except csv.Error as error:
         raise UserError(

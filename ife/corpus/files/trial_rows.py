@@ -1,13 +1,13 @@
 """The authors' layout: a row for each trial, in any order, and nothing to link a pair's four."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ife.corpus.files.alignment import are_aligned
-from ife.corpus.files.layouts import Layout, name_structures
-from ife.corpus.files.table_file import Row, Table, column_name
+from ife.corpus.files.alignment import align
+from ife.corpus.files.layouts import Layout, Side, name_structures
+from ife.corpus.files.table_file import Table, column_name
 from ife.corpus.files.written_twins import TwinMaker, group_name
 from ife.records import TRIALS_PER_ITEM, Item, UserError
 
@@ -25,19 +25,16 @@ class _Trial(NamedTuple):
 
 def gather_items(
     table: Table, layout: Layout, maker: TwinMaker, given: Sequence[str] | None
-) -> tuple[tuple[str, ...], list[Item], list[Row]]:
+) -> tuple[tuple[str, ...], list[Item], list[int]]:
     """The structures, the items, and the row of each of their trials."""
-    rows = list(table.rows)
-    trials = [
-        _Trial(*(_sentence(table.cells(row, side.columns)) for side in layout.sides))
-        for row in rows
-    ]
-    structures = _structures(table, rows, trials, given)
+    primes_read, targets_read = (_sentences(table, side, maker.check_rows) for side in layout.sides)
+    trials = list(map(_Trial, primes_read, targets_read))
+    structures = _structures(table, trials, given)
     measured, other = map(column_name, structures)
-    waiting: dict[_Trial, list[Row]] = defaultdict(list)
+    waiting: dict[_Trial, list[int]] = defaultdict(list)
     # Who else meets a sentence, by their verb and structure: the twins are among them.
     partners: dict[tuple[int, _Sentence, str, str], dict[_Sentence, None]] = defaultdict(dict)
-    for row, trial in zip(reversed(rows), reversed(trials), strict=True):
+    for row, trial in reversed(list(enumerate(trials))):
         waiting[trial].append(row)
         for role, sentence in enumerate(trial):
             partners[role, trial[1 - role], sentence.verb, sentence.structure][sentence] = None
@@ -52,16 +49,16 @@ def gather_items(
             best = _likeliest_twins(sentence, found, [trial[role] for trial in four])
             if len(best) > 1:
                 raise UserError(
-                    f"{table.place(rows[place])}: {best[0].text!r} and {best[1].text!r} could both "
+                    f"{table.place(place)}: {best[0].text!r} and {best[1].text!r} could both "
                     f"be the twin of {sentence.text!r}. Keep each pair's four rows together."
                 )
             twins[sentence] = best[0] if best else sentence._replace(structure=other)
         return twins[sentence]
 
     items, in_order = [], []
-    for place, (row, trial) in enumerate(zip(rows, trials, strict=True)):
+    for row, trial in enumerate(trials):
         if trial.prime.structure == trial.target.structure == measured:
-            primes, targets = ((trial[role], twin_of(role, place)) for role in (0, 1))
+            primes, targets = ((trial[role], twin_of(role, row)) for role in (0, 1))
             for wanted in (_Trial(prime, target) for prime in primes for target in targets):
                 if not waiting[wanted]:
                     raise _half_pair(table, row, wanted.prime.structure, wanted.target.structure)
@@ -75,18 +72,20 @@ def gather_items(
     return structures, items, in_order
 
 
-def _sentence(cells: Sequence[str]) -> _Sentence:
-    verb, text, structure = cells
-    return _Sentence(group_name(verb), text, column_name(structure))
+def _sentences(table: Table, side: Side, check: bool) -> Iterator[_Sentence]:
+    verb, text, structure = side.columns
+    verbs = map(lru_cache(None)(group_name), table.words(verb, check))
+    texts = table.words(text, check, is_sentence=True)
+    return map(_Sentence, verbs, texts, map(column_name, table.texts(structure)))
 
 
 def _structures(
-    table: Table, rows: Sequence[Row], trials: Sequence[_Trial], given: Sequence[str] | None
+    table: Table, trials: Sequence[_Trial], given: Sequence[str] | None
 ) -> tuple[str, ...]:
     counts = Counter(sentence.structure for trial in trials for sentence in trial)
     structures = name_structures([name for name, _ in counts.most_common(2)], given, insist=False)
     if unknown := counts.keys() - set(map(column_name, structures)):
-        for row, trial in zip(rows, trials, strict=True):
+        for row, trial in enumerate(trials):
             if name := next((s.structure for s in trial if s.structure in unknown), None):
                 raise UserError(
                     f"{table.place(row)}: '{name}' is an unknown structure. "
@@ -106,7 +105,7 @@ def _likeliest_twins(
         return list(candidates)
     near = [each for each in dict.fromkeys(neighbours) if each in candidates]
     for some in (near, candidates):
-        if aligned := [each for each in some if are_aligned(sentence.text, each.text)]:
+        if aligned := [each for each in some if align(sentence.text, each.text)]:
             return aligned
     own = _words(sentence.text)
     unshared = {each: len(own ^ _words(each.text)) for each in candidates}
@@ -121,7 +120,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.lower().strip(" .").split() if " " in text else text)
 
 
-def _half_pair(table: Table, row: Row, prime: str, target: str) -> UserError:
+def _half_pair(table: Table, row: int, prime: str, target: str) -> UserError:
     return UserError(
         f"{table.place(row)}: half a pair. No row has its prime as {prime} and its target as "
         f"{target}, with the same verbs and spelling. Give each pair four rows."

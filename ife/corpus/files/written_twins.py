@@ -1,31 +1,50 @@
-"""Makes twins of the sentences in a user's file."""
+"""Makes twins of the sentences in a user's file, and refuses those that cannot be twins."""
 
+import logging
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
-from ife.corpus.files.alignment import find_regions, find_verb
-from ife.corpus.files.layouts import Layout, Side
-from ife.corpus.files.table_file import Row, Table
+from ife.corpus.files import alignment
+from ife.corpus.files.alignment import align, clauses, find_regions, find_verb, is_form_of, lemmas
+from ife.corpus.files.layouts import MARKERS, Layout, Side
+from ife.corpus.files.table_file import Table
 from ife.corpus.generated.frames import capitalized
 from ife.records import Twins, UserError
 
+log = logging.getLogger(__name__)
+
+_Pair: TypeAlias = tuple[str, ...]
+
+_FUNCTION_WORDS = alignment.DETERMINERS | alignment.AUXILIARIES | set(
+    "i me you he him she it we us they them someone somebody to for by with of got get gets".split()  # noqa: SIM905
+)  # fmt: skip
+_HANGUL = re.compile("[\uac00-\ud7af]")
+
 
 def group_name(verb: str) -> str:
-    return unicodedata.normalize("NFKC", verb).lower().rstrip(".") or verb
+    return unicodedata.normalize("NFKC", verb).lower().rstrip(".\u200c\u200d") or verb
 
 
 class TwinMaker:
-    def __init__(self, table: Table, layout: Layout, verbatim: bool) -> None:
-        self._table, self._layout, self._verbatim = table, layout, verbatim
+    def __init__(self, table: Table, layout: Layout, verbatim: bool, check_rows: bool) -> None:
+        self._table, self._layout = table, layout
+        self._verbatim, self.check_rows = verbatim, check_rows
         self._made: dict[tuple[str | None, ...], Twins] = {}
-        self.changed: dict[str, str] = {}
-        """The sentences that were brought to the scoring convention."""
+        self._rows: dict[Twins, int] = {}
+        self._changed: dict[str, str] = {}
 
-    def from_row(self, row: Row, side: Side) -> Twins:
-        verb = self._table.cells(row, [side.verb])[0] if side.verb else None
-        return self.make(row, verb, self._table.cells(row, side.sentences))
+    def from_rows(self, side: Side) -> list[Twins]:
+        table, check = self._table, self.check_rows
+        verbs = table.words(side.verb, check) if side.verb else None
+        rows = zip(*(table.words(c, check, is_sentence=True) for c in side.sentences), strict=True)
+        return [
+            self.make(row, verbs[row] if verbs else None, each) for row, each in enumerate(rows)
+        ]
 
-    def make(self, row: Row, verb: str | None, written: Sequence[str]) -> Twins:
+    def make(self, row: int, verb: str | None, written: Sequence[str]) -> Twins:
         key = (verb, *written)
         if key not in self._made:
             sentences = tuple(map(self._conventional, written))
@@ -34,24 +53,146 @@ class TwinMaker:
                     f"{self._table.place(row)}: the two structures' sentences are both "
                     f"{sentences[0]!r}. Correct one of them."
                 )
-            if self._layout.row_is == "a pair" and not any(map(str.isalpha, "".join(sentences))):
+            if not (verb := group_name(verb) if verb else find_verb(sentences)):
                 raise UserError(
-                    f"{self._table.place(row)}: {sentences[0]!r} is no sentence. Check the file."
+                    f"{self._table.place(row)}: cannot find an English verb with the same phrases "
+                    f"in {sentences[0]!r} and {sentences[1]!r}. Correct one of them, or add the "
+                    "verbs and name the columns in corpus.columns."
                 )
-            regions = find_regions(sentences)
-            if not (verb := verb or find_verb(sentences, regions)):
-                raise UserError(
-                    f"{self._table.place(row)}: cannot find the verb, since {sentences[0]!r} and "
-                    f"{sentences[1]!r} do not have the same phrases. Correct one of them."
-                )
-            self._made[key] = Twins(group_name(verb), sentences, {}, regions)
+            twins = self._made[key] = Twins(verb, sentences, {}, find_regions(sentences, verb))
+            self._rows.setdefault(twins, row)
         return self._made[key]
 
-    def _conventional(self, sentence: str) -> str:
+    def finish(self, structures: Sequence[str]) -> None:
+        """Checks the twins against each other, and says what was done to their text."""
+        rows = {twins.sentences: row for twins, row in self._rows.items()}
+        checks = _unlike(rows), _swapped(rows, structures), _other_verbs(self._rows)
+        for row, problem in (found for check in checks if self.check_rows for found in check):
+            raise UserError(
+                f"{self._table.place(row)}: {problem} If it is meant so, set "
+                "corpus.check_rows=false."
+            )
+        if self._changed:
+            log.info(
+                "%s sentences are brought to the scoring convention, as in %r to %r. "
+                "corpus.verbatim=true keeps them as they are.",
+                *(f"{len(self._changed):,}", *next(iter(self._changed.items()))),
+            )
+        detached = [text for pair in rows for text in pair if re.search(r" [.,]( |$)", text)]
+        if detached and not self._verbatim:
+            log.warning(
+                "%s sentences have a space before a full stop or comma, as in %r. They are scored "
+                "so, which lowers their log-probs. Remove the space if it is not meant.",
+                *(f"{len(detached):,}", detached[0]),
+            )
+
+    def _conventional(self, text: str) -> str:
         if self._verbatim:
-            return sentence
-        if sentence.endswith(" .") and sentence.islower():
-            self.changed[sentence] = f"{capitalized(sentence[:-2])}."
-        elif self._layout.lacks_full_stops and sentence[-1].isalnum():
-            self.changed[sentence] = f"{sentence}."
-        return self.changed.get(sentence, sentence)
+            return text
+        if text.endswith(" .") and text.islower():
+            sentences = re.split(r"(?<= [.!?]) ", text)
+            self._changed[text] = re.sub(
+                r" ([.,!?;:])(?= |$)", r"\1", " ".join(map(capitalized, sentences))
+            )
+        elif self._layout.lacks_full_stops and text[-1].isalnum():
+            self._changed[text] = f"{text}."
+        return self._changed.get(text, text)
+
+
+def _words(text: str) -> list[str]:
+    """Korean by syllable, since its words are short and end in their case."""
+    words = (word for clause in clauses(_HANGUL.sub(r" \g<0> ", text)) for word in clause)
+    return [word for word in words if any(map(str.isalnum, word))]
+
+
+def _content(text: str) -> frozenset[str]:
+    return frozenset(_words(text)) - _FUNCTION_WORDS
+
+
+def _unshared(one: frozenset[str], other: frozenset[str]) -> list[str]:
+    """The words of one with no form in the other. Three letters in common pass for a form."""
+    text = " ".join(other)
+    return [
+        word
+        for word in one - other
+        if not any(word[n : n + 3] in text for n in range(max(1, len(word) - 2)))
+        and not (word.isascii() and any(is_form_of(word, each) for each in other - one))
+    ]
+
+
+def _unlike(rows: Mapping[_Pair, int]) -> Iterator[tuple[int, str]]:
+    """Twins may differ a little by design, unless the rest of the file shows that they do not."""
+    loose = [pair for pair in rows if not _has_same_phrases(pair)]
+    present = [{_content(pair[side]) for pair in rows} for side in (0, 1)] if loose else []
+    for pair in loose:
+        one, other = map(_content, pair)
+        unshared = _unshared(one, other), _unshared(other, one)
+        differing = min(map(len, unshared))
+        # Short words alone may be pronouns in another case, as in "sie sah ihn".
+        is_far = differing >= max(2, min(len(one), len(other)) / 2) and all(
+            any(len(word) > 3 or not word.isascii() for word in words) for words in unshared
+        )
+        is_another_rows = one in present[1] or other in present[0]
+        # Fillers may differ, so one sentence of each is enough.
+        parts = [[_content(" ".join(clause)) for clause in clauses(text)] for text in pair]
+        if len(parts[0]) > 1 and any(
+            not _unshared(a, b) for a, b in zip(*parts, strict=False) if a and b
+        ):
+            continue
+        if is_far or (differing and (is_another_rows or 4 * len(loose) <= len(rows))):
+            problem = f"{pair[0]!r} and {pair[1]!r} have different words. Has a cell or a column"
+            yield rows[pair], f"{problem} moved? Put each sentence beside its twin."
+
+
+def _has_same_phrases(pair: _Pair) -> bool:
+    found = align(*pair)
+    # A verb that neither form shows to be English is taken on trust.
+    return found is not None and (
+        not found.is_english or is_form_of(*found.verbs) or not all(map(lemmas, found.verbs))
+    )
+
+
+def _swapped(rows: Mapping[_Pair, int], structures: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """A structure shows in its name's English words, or in those it has in the other rows."""
+    markers = [MARKERS.get(name.lower(), ()) for name in structures]
+    sides = {pair: _distinctions(pair) for pair in rows}
+    leaning: Counter[str] = Counter()
+    for distinctions in sides.values():
+        leaning.update(distinctions)
+    usual = {word: n / abs(n) for word, n in leaning.items() if abs(n) >= max(2, len(rows) / 4)}
+    named = Counter(markers[0])
+    named.subtract(markers[1])
+    for pair, distinctions in sides.items():
+        votes = (
+            sum(signs.get(word, 0) * side for word, side in distinctions.items())
+            for signs in (named, usual)
+        )
+        if next(filter(None, votes), 0) < 0:
+            problem = f"{pair[0]!r} is given as {structures[0]} and {pair[1]!r} as {structures[1]},"
+            yield rows[pair], f"{problem} but they look the other way round. Swap them."
+
+
+def _distinctions(pair: _Pair) -> dict[str, int]:
+    """What only the first has (1) and what only the second has (-1)."""
+    if found := align(*pair):
+        return {"by" if "by" in found.regions[found.longer] else "to": 1 - 2 * found.longer}
+    one, other = (
+        Counter([*words, "final particle" * (words[-1] in alignment.PARTICLES)] if words else [])
+        for words in map(_words, pair)
+    )
+    return dict.fromkeys(one - other, 1) | dict.fromkeys(other - one, -1)
+
+
+def _other_verbs(rows: Mapping[Twins, int]) -> Iterator[tuple[int, str]]:
+    """A verb column may hold any labels, but not the verb of another row's sentences."""
+    alignments = ((twins, align(*twins.sentences)) for twins in rows)
+    verbs = {twins: found.verbs[0] for twins, found in alignments if found and found.is_english}
+    in_use = {lemma for verb in verbs.values() for lemma in lemmas(verb)}
+    for twins, verb in verbs.items():
+        text, named = twins.sentences[0], twins.group
+        if (
+            named in in_use
+            and not is_form_of(verb, named)
+            and not any(is_form_of(word, named) for word in _words(text))
+        ):
+            yield rows[twins], f"{text!r} does not have the verb {named}. Correct it."

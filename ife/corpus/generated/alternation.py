@@ -1,6 +1,9 @@
 """An alternation as data: two frames and the words that fill them."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -14,6 +17,8 @@ from ife.text_file import as_displayed, read_text
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
 
 _INHERITED = ("determiners", "nouns", "phrases", "pronouns", "neutral")
+_MAX_VALUES = 100_000
+_NEEDS_QUOTES = re.compile("null|Null|NULL|~|[“”„«].*|[\u2018-\u201a].*[\u2018\u2019]")
 
 Words = Annotated[str, StringConstraints(min_length=1)]
 
@@ -59,17 +64,23 @@ class Alternation(BaseModel, extra="forbid"):
     def _every_sentence_can_be_made(self) -> Self:
         if {NEUTRAL, ALONE} & self.frames.keys() or len(set(self.frames.values())) < 2:
             raise ValueError(f"the frames must differ, and none may be named {NEUTRAL} or {ALONE}")
-        if unknown := set(self.target_verbs) - self.verbs.keys():
-            raise ValueError(f"'{min(unknown)}' is in target_verbs, but not under verbs")
         if self.alone and placeholders(self.alone) - self.slots.keys() != {VERB}:
             raise ValueError(f"{ALONE} needs {{verb}}, and nothing else in braces but slots")
         if any(placeholders(frame) != {"phrase"} for frame in self.neutral):
             raise ValueError("a neutral frame needs {phrase}, and nothing else in braces")
         words = [*self.pronouns, *(noun for nouns in self.nouns.values() for noun in nouns)]
-        if twice := [word for word in words if words.count(word) > 1]:
-            raise ValueError(
-                f"'{twice[0]}' is listed twice, so a prime and its target could share it"
-            )
+        if twice := _repeated(words):
+            raise ValueError(f"'{twice}' is listed twice, so a prime and its target could share it")
+        slots = {slot for verb in self.verbs.values() for slot in self.slots | verb.slots}
+        determiners = {name for phrases in self.phrases.values() for name in phrases}
+        for key, unknown, kind in (
+            ("target_verbs", set(self.target_verbs) - self.verbs.keys(), "verbs"),
+            ("bare_slots", set(self.bare_slots) - slots, "slots"),
+            ("phrases", self.phrases.keys() - words, "nouns"),
+            ("phrases", determiners - self.determiners.keys(), "determiners"),
+        ):
+            if unknown:
+                raise ValueError(f"'{min(unknown)}' is in {key}, but not under {kind}")
         for name, verb in self.verbs.items():
             for slot, classes in (self.slots | verb.slots).items():
                 if not classes or any(len(self.nouns.get(each, ())) < 2 for each in classes):
@@ -139,6 +150,22 @@ class Alternation(BaseModel, extra="forbid"):
         return self.phrases.get(head, {}).get(determiner, usual.strip())
 
 
+class _TextLoader(yaml.BaseLoader):
+    """Every value is text, including words such as "no" and "on", or None if that is in doubt."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if not node.style and _NEEDS_QUOTES.fullmatch(node.value) else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        mapping, seen = super().construct_mapping(node, deep), set()
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f'found duplicate key "{key.value}"'
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return mapping
+
+
 def _read(name: str) -> dict[str, Any]:
     path = BUILT_IN.get(name, Path(name).expanduser())
     if not path.suffix:
@@ -146,9 +173,8 @@ def _read(name: str) -> dict[str, Any]:
             f"There is no alternation '{name}'. Use {', '.join(BUILT_IN)} or a YAML file."
         )
     try:
-        # With this loader every value is text, including words such as "no" and "on".
-        content = _tidied(yaml.load(read_text(path), yaml.BaseLoader))
-    except yaml.YAMLError as error:
+        content = _tidied(yaml.load(read_text(path), _TextLoader), f"{path}: ", count(1))
+    except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", gist(error))
         raise UserError(
             f"{path}, line {mark.line + 1 if mark else 1}: {problem}. Correct the YAML."
@@ -156,9 +182,23 @@ def _read(name: str) -> dict[str, Any]:
     return content if isinstance(content, dict) else {}
 
 
-def _tidied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_tidied(key): _tidied(inner) for key, inner in value.items()}
+def _tidied(value: Any, place: str, counter: Iterator[int]) -> Any:
+    if next(counter) > _MAX_VALUES:  # a few aliases can stand for billions
+        raise UserError(f"{place}the file has more than {_MAX_VALUES:,} values. Use fewer aliases.")
+    if value is None:
+        raise UserError(
+            f'{place}null, ~ and curly quotes need straight quotes. For no word, write "".'
+        )
     if isinstance(value, list):
-        return list(map(_tidied, value))
-    return value and as_displayed(value)
+        return [_tidied(inner, place, counter) for inner in value]
+    if not isinstance(value, dict):
+        return as_displayed(value)
+    keys = [_tidied(key, place, counter) for key in value]
+    if twice := _repeated(map(str.lower, keys) if place.endswith(" verbs: ") else keys):
+        raise UserError(f"{place}'{twice}' is there twice. Remove or rename one.")
+    pairs = zip(keys, value.values(), strict=True)
+    return {key: _tidied(inner, f"{place}{key}: ", counter) for key, inner in pairs}
+
+
+def _repeated(words: Iterable[str]) -> str | None:
+    return next((word for word, times in Counter(words).items() if times > 1), None)

@@ -1,6 +1,7 @@
 """Tasks with no alternation: a solved problem is the prime, and another's answer is the target."""
 
 import operator
+import re
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -10,10 +11,11 @@ from pydantic import BaseModel, Field
 from ife.corpus.files.table_file import column_name, open_table
 from ife.corpus.generated.frames import placeholders
 from ife.records import ANSWER, FULL_STOP, MAX_TRIALS, Corpus, Item, Region, Twins, UserError
-from ife.text_file import as_displayed
+from ife.text_file import UNSPACED, as_displayed
 
 _ARITHMETIC = {"addition": operator.add, "multiplication": operator.mul}
 _TWO_DIGITS = range(10, 100)
+_LETTERS, _SIGNS = re.compile(rf"((?!{UNSPACED})\w)*"), re.compile(r"[^\w\s]*")
 
 
 class TaskCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
@@ -21,6 +23,7 @@ class TaskCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
     template: str
     demonstrations: int = Field(ge=1)
     targets: int = Field(ge=1)
+    check_rows: bool
     seed: int
 
     def build(self) -> Corpus:
@@ -68,16 +71,19 @@ class TaskCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
             path = built_in if self.task == "capitals" else Path(self.task).expanduser()
             columns = list(map(column_name, fields))
             table = open_table(path, lambda _: columns)
-            rows = [table.cells(row, columns) for row in table.rows]
+            texts = [table.words(column, self.check_rows) for column in columns]
+            rows = list(map(list, zip(*texts, strict=True)))
         return [dict(zip(fields, row, strict=True)) for row in dict.fromkeys(map(tuple, rows))]
 
     def _solved(self, problem: dict[str, str]) -> Twins:
         question, _, rest = self.template.partition(f"{{{ANSWER}}}")
-        for name, value in problem.items():
-            question = question.replace(f"{{{name}}}", value)
+        question = re.sub(r"\{([^{}]*)\}", lambda field: problem.get(field[1], field[0]), question)
         answered = question + problem[ANSWER]
-        names, texts = ("question", ANSWER, FULL_STOP), (question, answered, answered + rest)
-        ends = [len(as_displayed(text)) for text in texts]
-        regions = tuple(map(Region, names, dict.fromkeys(ends)))
-        sentence = as_displayed(texts[-1])
-        return Twins(sentence, (sentence,), problem, (regions,))
+        # A token counts where it ends, and may run on from the answer: "walk" + "s", "50%" + ".".
+        glued = (_LETTERS if answered[-1].isalnum() else _SIGNS).match(rest)
+        sentence = as_displayed(answered + rest)
+        end = len(as_displayed(answered + (glued[0] if glued else "")))
+        regions = [Region("question", len(as_displayed(question))), Region(ANSWER, end)]
+        if end < len(sentence):
+            regions.append(Region(FULL_STOP, len(sentence)))
+        return Twins(sentence, (sentence,), problem, (tuple(regions),))
