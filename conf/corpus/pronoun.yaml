@@ -12,11 +12,11 @@ targets_per_verb: 50
 primes_per_verb: 10
 # The size of the crossed design. null takes all prime verbs, and a number draws that many.
 verbs: null
-sets: 30
+sets: 20
 # An even number.
-targets_per_set: 2
+targets_per_set: 4
 # In this many of the sets, each verb also primes in neither structure.
-alone_sets: 12
+alone_sets: 6
 # Cumulativity: primes of the same verb and structure, one after another.
 primes_in_a_row: 1
 # Decay: neutral sentences between the prime and the target.

@@ -1,5 +1,4 @@
 # corpus=wide in mode=finetune. Each prime costs a training, and its targets cost little.
-verbs: 60
+verbs: 70
 sets: 6
 targets_per_set: 12
-alone_sets: 3

@@ -55,8 +55,13 @@ class CrossedSets:
             verbs = self._in_turn(self._target_verbs[kind], number, f"target verbs {kind}")
             pronouns_of[verbs[row % len(verbs)]].append(others[(2 * turn + place) % len(others)])
         met: list[Twins] = []
+        slot = next(iter(self.alternation.slots))
         for verb, pronouns in pronouns_of.items():
-            met += sampler.draw(verb, opposite, pronouns, self._rng("targets", number, verb), True)
+            # Targets that begin with the same noun are scored faster.
+            suited = sampler.nouns_for(verb, opposite)[slot]
+            start = {slot: met[0].words[slot]} if met and met[0].words[slot] in suited else {}
+            rng = self._rng("targets", number, verb)
+            met += sampler.draw(verb, opposite, pronouns, rng, True, [start])
         primes = (
             sampler.draw(verb, determiner, [pronoun], self._rng("primes", number), True)[0]
             for verb in self.prime_verbs

@@ -42,6 +42,7 @@ verbs:
   save: {form: saved, words: {preposition: for}}
 
   # Giving, promising and refusing: these prefer DO, or take it readily.
+  accord: {form: accorded, words: {preposition: to}}
   afford: {form: afforded, words: {preposition: to}}
   allot: {form: allotted, words: {preposition: to}}
   allow: {form: allowed, words: {preposition: to}}
@@ -49,6 +50,8 @@ verbs:
   award: {form: awarded, words: {preposition: to}}
   begrudge: {form: begrudged, words: {preposition: to}}
   bequeath: {form: bequeathed, words: {preposition: to}}
+  bet: {form: bet, words: {preposition: to}}
+  concede: {form: conceded, words: {preposition: to}}
   cost: {form: cost, words: {preposition: to}}
   deny: {form: denied, words: {preposition: to}}
   gift: {form: gifted, words: {preposition: to}}
@@ -108,23 +111,32 @@ verbs:
 
   # Contributing, displaying, telling and lifting: these resist DO.
   advertise: {form: advertised, words: {preposition: to}}
+  consign: {form: consigned, words: {preposition: to}}
   contribute: {form: contributed, words: {preposition: to}}
   convey: {form: conveyed, words: {preposition: to}}
   dedicate: {form: dedicated, words: {preposition: to}}
   deliver: {form: delivered, words: {preposition: to}}
   demonstrate: {form: demonstrated, words: {preposition: to}}
   describe: {form: described, words: {preposition: to}}
+  disclose: {form: disclosed, words: {preposition: to}}
   dispatch: {form: dispatched, words: {preposition: to}}
+  dispense: {form: dispensed, words: {preposition: to}}
   display: {form: displayed, words: {preposition: to}}
   distribute: {form: distributed, words: {preposition: to}}
   donate: {form: donated, words: {preposition: to}}
   entrust: {form: entrusted, words: {preposition: to}}
   exhibit: {form: exhibited, words: {preposition: to}}
   explain: {form: explained, words: {preposition: to}}
+  export: {form: exported, words: {preposition: to}}
+  forfeit: {form: forfeited, words: {preposition: to}}
+  introduce: {form: introduced, words: {preposition: to}}
   lower: {form: lowered, words: {preposition: to}}
   mention: {form: mentioned, words: {preposition: to}}
+  propose: {form: proposed, words: {preposition: to}}
   recommend: {form: recommended, words: {preposition: to}}
+  release: {form: released, words: {preposition: to}}
   relinquish: {form: relinquished, words: {preposition: to}}
+  restore: {form: restored, words: {preposition: to}}
   return: {form: returned, words: {preposition: to}}
   reveal: {form: revealed, words: {preposition: to}}
   sacrifice: {form: sacrificed, words: {preposition: to}}
@@ -133,31 +145,42 @@ verbs:
   surrender: {form: surrendered, words: {preposition: to}}
   transfer: {form: transferred, words: {preposition: to}}
   transport: {form: transported, words: {preposition: to}}
+  unveil: {form: unveiled, words: {preposition: to}}
 
   # Getting: these take DO readily.
   bag: {form: bagged, words: {preposition: for}}
   catch: {form: caught, words: {preposition: for}}
   choose: {form: chose, words: {preposition: for}}
+  clinch: {form: clinched, words: {preposition: for}}
   earn: {form: earned, words: {preposition: for}}
   fetch: {form: fetched, words: {preposition: for}}
+  filch: {form: filched, words: {preposition: for}}
   gain: {form: gained, words: {preposition: for}}
   grab: {form: grabbed, words: {preposition: for}}
+  hire: {form: hired, words: {preposition: for}}
   keep: {form: kept, words: {preposition: for}}
   land: {form: landed, words: {preposition: for}}
   leave: {form: left, words: {preposition: for}}
   nab: {form: nabbed, words: {preposition: for}}
   net: {form: netted, words: {preposition: for}}
+  nick: {form: nicked, words: {preposition: for}}
   order: {form: ordered, words: {preposition: for}}
   pick: {form: picked, words: {preposition: for}}
+  pinch: {form: pinched, words: {preposition: for}}
+  pluck: {form: plucked, words: {preposition: for}}
   procure: {form: procured, words: {preposition: for}}
   reserve: {form: reserved, words: {preposition: for}}
+  scavenge: {form: scavenged, words: {preposition: for}}
   score: {form: scored, words: {preposition: for}}
   scrounge: {form: scrounged, words: {preposition: for}}
   secure: {form: secured, words: {preposition: for}}
   snag: {form: snagged, words: {preposition: for}}
+  snare: {form: snared, words: {preposition: for}}
+  source: {form: sourced, words: {preposition: for}}
   spare: {form: spared, words: {preposition: for}}
   steal: {form: stole, words: {preposition: for}}
   swipe: {form: swiped, words: {preposition: for}}
+  wangle: {form: wangled, words: {preposition: for}}
   win: {form: won, words: {preposition: for}}
 
   # Making and preparing: these alternate, though some are rare in DO.
@@ -180,6 +203,7 @@ verbs:
   paint: {form: painted, words: {preposition: for}}
   polish: {form: polished, words: {preposition: for}}
   prepare: {form: prepared, words: {preposition: for}}
+  print: {form: printed, words: {preposition: for}}
   rig: {form: rigged, words: {preposition: for}}
   sculpt: {form: sculpted, words: {preposition: for}}
   shape: {form: shaped, words: {preposition: for}}
@@ -217,6 +241,7 @@ verbs:
   rebuild: {form: rebuilt, words: {preposition: for}}
   recover: {form: recovered, words: {preposition: for}}
   repair: {form: repaired, words: {preposition: for}}
+  replace: {form: replaced, words: {preposition: for}}
   request: {form: requested, words: {preposition: for}}
   retrieve: {form: retrieved, words: {preposition: for}}
   salvage: {form: salvaged, words: {preposition: for}}
@@ -224,5 +249,6 @@ verbs:
   select: {form: selected, words: {preposition: for}}
   snatch: {form: snatched, words: {preposition: for}}
   store: {form: stored, words: {preposition: for}}
+  unearth: {form: unearthed, words: {preposition: for}}
   unpack: {form: unpacked, words: {preposition: for}}
   unwrap: {form: unwrapped, words: {preposition: for}}
