@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import expit, logit
 
 from ife.analysis.breakdown import prime_effects
-from ife.analysis.fitting import band_half_width, fit_line, stars
+from ife.analysis.fitting import fit_line, stars
 from ife.records import UserError
 from ife.report.priming import priming_findings
 from tests.simulation import BIASES, analyse, priming, simulate
@@ -64,8 +64,6 @@ def test_a_fit_equals_the_textbook_formulas():
         },
         abs=1e-6,
     )
-    at = np.array([1, 0.9])
-    assert band_half_width(fit, x, at[1:]) == pytest.approx(t * np.sqrt(at @ covariance @ at))
 
 
 def test_stars():
@@ -79,8 +77,8 @@ def test_no_priming_gives_a_published_slope_of_minus_one_21st():
     assert slopes(results, "published") == pytest.approx([-1 / 21] * 2)
     assert slopes(results, "unprimed") == pytest.approx([-1 / 21] * 2)
     assert slopes(results, "adjusted") == slopes(results, "log_odds") == [0, 0]
-    assert results.verdict.ife == "not found"
-    assert np.isfinite(results.fits.select_dtypes("number")).all(axis=None)
+    assert results.verdict.ife == "not tested"
+    assert np.isfinite(results.fits.loc[:, "slope":"n"]).all(axis=None)
 
 
 def test_priming_that_ignores_the_verb_gives_an_adjusted_slope_of_zero():
@@ -90,17 +88,17 @@ def test_priming_that_ignores_the_verb_gives_an_adjusted_slope_of_zero():
         [0.55, 0.45]
     )
     assert results.priming.mean == pytest.approx(0.1)
-    assert results.verdict.ife == "not found"
+    assert results.verdict.ife == "absent"
 
 
 @pytest.mark.parametrize(
     ("planted", "conditions", "overall"),
     [
         ([-0.05, -0.12], ["found", "found"], "found"),
-        ([0.05, 0.02], ["reversed", "reversed"], "reversed"),
-        ([0.05, -0.05], ["reversed", "found"], "not found"),
-        ([0.0, -0.05], ["not found", "found"], "not found"),
-        ([-1e-4, -1e-4], ["not found", "not found"], "not found"),  # below the scoring tolerance
+        ([0.05, 0.02], ["absent", "absent"], "absent"),
+        ([0.05, -0.05], ["absent", "found"], "partial"),
+        ([0.0, -0.05], ["absent", "found"], "partial"),
+        ([-1e-4, -1e-4], ["absent", "absent"], "absent"),  # below the scoring tolerance
     ],
 )
 def test_planted_slopes_are_recovered_and_judged(planted, conditions, overall):
@@ -108,20 +106,8 @@ def test_planted_slopes_are_recovered_and_judged(planted, conditions, overall):
     assert slopes(results, "adjusted") == pytest.approx(planted, abs=1e-9)
     assert results.verdict.conditions == dict(zip(["PD-PD", "DO-PD"], conditions, strict=True))
     assert results.verdict.ife == overall
-    assert f"is {overall}. PD-PD: {conditions[0]}" in results.verdict.words
-    assert f"DO-PD: {conditions[1]}" in results.verdict.words
-
-
-def test_noisy_null_data_are_called_about_one_time_in_twenty():
-    trials = simulate(priming(), targets_per_verb=1)
-    prime = pd.factorize(trials["prime"])[0]
-    is_pd = trials["target_structure"] == "PD"
-    findings = []
-    for seed in range(40):
-        rng = np.random.default_rng(seed)
-        noise = rng.normal(0, 0.2, len(trials)) + is_pd * rng.normal(0, 0.1, 44)[prime]
-        findings += analyse(trials.assign(logp=trials["logp"] + noise)).verdict.conditions.values()
-    assert np.mean(np.array(findings) != "not found") < 0.125  # 5%, within 3 s.e.
+    assert f"is {overall}. PD-PD is {conditions[0]}" in results.verdict.words
+    assert f"DO-PD is {conditions[1]}" in results.verdict.words
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -161,10 +147,14 @@ def test_all_statistics_equal_a_slow_calculation_on_an_unbalanced_design(seed):
         for statistic, values in expected.items():
             assert groups[f"{statistic}_{structure}-PD"].to_numpy() == pytest.approx(values)
 
-    test = stats.ttest_rel(groups["published_PD-PD"], groups["published_DO-PD"])
-    assert (results.priming.ci_low, results.priming.ci_high) == pytest.approx(
-        test.confidence_interval()
-    )
+        slope = np.polyfit(groups["bias"], expected["adjusted"], 1)[0]
+        assert results.lines["controlled"][f"{structure}-PD"].slope == pytest.approx(slope)
+        assert groups[f"controlled_{structure}-PD"].to_numpy() == pytest.approx(
+            expected["adjusted"]
+        )
+
+    gaps = groups["published_PD-PD"] - groups["published_DO-PD"]
+    assert results.priming.mean == pytest.approx(gaps.mean())
 
 
 @pytest.mark.parametrize("verbs", [1, 2])
@@ -191,10 +181,8 @@ def test_verbs_that_share_no_targets_get_no_adjusted_slope():
     assert not results.groups.isna().any(axis=None)
 
 
-@pytest.mark.parametrize(
-    ("slope", "verdict"), [(0.05, "found"), (0, "not found"), (-0.05, "reversed")]
-)
-def test_a_tasks_slope_is_free_of_targets_and_of_length(slope, verdict):
+@pytest.mark.parametrize("slope", [0.05, 0, -0.05])
+def test_a_tasks_slope_is_free_of_targets_and_of_length(slope):
     """Long answers are harder and do more, and hard demonstrations miss the movable targets."""
     rng = np.random.default_rng(1)
     length = rng.integers(1, 4, 40)
@@ -206,6 +194,7 @@ def test_a_tasks_slope_is_free_of_targets_and_of_length(slope, verdict):
     trials = pd.DataFrame(
         {"prime": prime, "target": target, "logp": effect[prime] + of_target[target]}
     ).assign(
+        item=np.arange(len(prime)),
         prime_group=prime,
         prime_structure="demonstration",
         logp_unprimed=0.0,
@@ -220,7 +209,7 @@ def test_a_tasks_slope_is_free_of_targets_and_of_length(slope, verdict):
     assert (fit.slope, fit.se, fit.p) == pytest.approx(
         [v["x"] for v in (slow.params, slow.bse, slow.pvalues)]
     )
-    assert results.verdict.ife == verdict
+    assert results.lines["controlled"]["demonstration"].slope == pytest.approx(fit.slope)
     drawn = results.resampled["adjusted", "demonstration"]
     assert drawn["bootstrap_se"] == pytest.approx(fit.se, rel=0.4)
 

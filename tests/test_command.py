@@ -45,7 +45,7 @@ def test_a_job_leaves_its_tables(gpt2_job):
     fits = pd.read_csv(folder / "fits.csv", index_col=["statistic", "condition"])
     assert list(fits.index) == [
         (statistic, condition)
-        for statistic in ("published", "unprimed", "adjusted", "log_odds")
+        for statistic in ("published", "unprimed", "adjusted", "log_odds", "controlled")
         for condition in ("PD-PD", "DO-PD")
     ]
     assert " ".join(fits.columns) == (
@@ -89,7 +89,7 @@ def test_without_an_account_wandb_logs_offline(gpt2_job):
         assert logged["summary"][key] == pytest.approx(fit.slope)
     assert len(list(run.glob("files/media/**/*.png"))) == 4
     tables = [json.loads(path.read_text()) for path in run.glob("files/media/table/*.json")]
-    assert sorted(len(table["data"]) for table in tables) == [2, 8, 11, 22, 88]
+    assert sorted(len(table["data"]) for table in tables) == [2, 10, 11, 22, 88]
 
 
 def test_a_folder_used_twice_loses_and_mixes_nothing(gpt2_job, tmp_path):

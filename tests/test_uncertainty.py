@@ -6,9 +6,11 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
+from ife.analysis.checks import resample
 from ife.analysis.difference import slope_differences
-from tests.coverage_study import coverage
-from tests.simulation import BIASES, analyse, noisy_study, priming, simulate
+from ife.analysis.uncertainty import controlled_line
+from tests.coverage_study import DESIGNS, Design, coverage
+from tests.simulation import BIASES, analyse, draw_verb_noise, noisy_study, priming, simulate
 
 
 @pytest.fixture(scope="module")
@@ -16,10 +18,62 @@ def trials():
     return noisy_study(np.random.default_rng(0), -0.1)
 
 
-def test_intervals_cover_and_tests_keep_their_level():
-    shares = coverage(100)
-    assert shares.between(0.85, 1).all(), shares
-    assert shares[["bootstrap", "permutation", "difference"]].mean() > 0.92, shares
+@pytest.mark.parametrize(
+    "name",
+    [
+        "6 verbs, the outlier with 2 pairs, the others 30",
+        "6 verbs, a noisier outlier",
+        "60 verbs, 3 sets with own slopes",
+        "60 verbs, 6 sets, noise shared by bias and outcome",
+    ],
+)
+def test_the_deciding_interval_holds_the_truth_where_a_plain_one_does_not(name):
+    found = coverage(DESIGNS[name], 200)
+    assert min(found["slope"], found["priming"]) > 0.915, found  # 95%, within 2.3 s.e.
+    assert found["plain t"] < 0.88, found
+
+
+def test_the_deciding_interval_is_hardly_wider_than_the_truth_needs():
+    found = coverage(DESIGNS["60 verbs, 8 sets with own slopes"], 200)
+    assert 0.9 < found["margin"] / found["true margin"] < 1.3, found
+
+
+def test_the_variance_components_are_those_that_were_planted():
+    rng, design = np.random.default_rng(0), Design(60, 20, 0.01, 0.05, 0.04, 0)
+    ratios = []
+    for _ in range(40):
+        pairs, is_for = design.draw(rng)
+        pairs["share"] -= 0.03 * is_for[:, 0]
+        parts = controlled_line(pairs, "share", np.empty((len(pairs), 0)))[2].components
+        spread = 60 * pairs["bias"].var()
+        planted = {
+            "verbs": 0.01**2 / spread,
+            "sets": 0.05**2 / 20,
+            "residual": 0.04**2 / 20 / spread,
+        }
+        ratios.append([parts[name] / planted[name] for name in planted])
+    assert np.mean(ratios, axis=0) == pytest.approx(1, abs=0.25)
+
+
+def test_differences_and_resampling_keep_their_level():
+    rng, held = np.random.default_rng(0), []
+    bias = pd.Series(BIASES)
+    primes = pd.DataFrame({"prime_group": bias.index, "sum": 0.0, "size": 1})
+    for seed in range(60):
+        shared = draw_verb_noise(rng)
+        level, sloping = (
+            pd.DataFrame({"group": bias.index, "bias": bias}).assign(
+                y=slope * bias + shared + rng.normal(0, 0.005, 22)
+            )
+            for slope in (0, -0.1)
+        )
+        (gap,) = slope_differences([level, sloping], "y", [0]).itertuples()
+        drawn = resample(bias, level["y"], primes, seed)
+        low, high, p = (
+            drawn[k] for k in ("bootstrap_ci_low", "bootstrap_ci_high", "permutation_p")
+        )
+        held.append([gap.ci_low < -0.1 < gap.ci_high, low < 0 < high, p > 0.05])
+    assert np.mean(held, axis=0).min() > 0.86  # 95%, within 3 s.e.
 
 
 def test_a_real_effect_is_found_by_every_method_and_the_seed_fixes_the_draws(trials):

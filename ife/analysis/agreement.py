@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ife.analysis.fitting import Numbers, apart_from
-from ife.records import NEUTRAL, SCORING_TOLERANCE
+from ife.records import ALONE, CONTROL, NEUTRAL, SCORING_TOLERANCE
 
 DESIGN_COLUMNS = ["prime_group", "prime_structure", "prime", "target_structure", "target"]
 SHUFFLES = 199
@@ -17,7 +17,7 @@ SHUFFLES = 199
 class Agreement:
     """Compares any run on one corpus with the `reference` run.
 
-    Shifts come as logp less logp_unprimed, for each of the `trials`.
+    Shifts come as logp minus logp_unprimed, for each of the `trials`.
     """
 
     def __init__(self, trials: pd.DataFrame, reference: Numbers) -> None:
@@ -27,7 +27,8 @@ class Agreement:
         self._conditions = {
             structure: (rows.index, _Condition(rows, shifts[rows.index]))
             for structure, rows in pairs.groupby("prime_structure", sort=False)
-            if structure != NEUTRAL or NEUTRAL in list(trials["target_structure"][:2])
+            if structure not in (NEUTRAL, ALONE, CONTROL)
+            or structure in list(trials["target_structure"][:2])
         }
 
     def compare(self, other: Numbers) -> Iterator[dict[str, Any]]:

@@ -4,11 +4,9 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from ife.analysis.fitting import estimate_mean
-from ife.analysis.statistics import prime_residuals
+from ife.analysis.statistics import prime_residuals, set_ids
+from ife.analysis.uncertainty import sampled_mean
 from ife.records import DEMONSTRATION
-
-_CELL = ["target_structure", "prime_structure", "prime_group"]
 
 
 def prime_effects(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -19,8 +17,8 @@ def prime_effects(pairs: pd.DataFrame) -> pd.DataFrame:
         part = primes[["prime_group"]].assign(
             prime_structure=structure,
             prime=primes["prime"],
-            targets=primes["count"],
-            effect=primes["value"] + primes["sum"] / primes["count"],
+            targets=primes["size"],
+            effect=primes["value"] + primes["sum"] / primes["size"],
         )
         if structure != DEMONSTRATION:
             surprisal = subset.groupby("prime")["surprisal"].mean()
@@ -35,17 +33,16 @@ def region_effects(regions: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
     `regions` is regions.parquet, and only the items of `trials` count. A sentence that lacks a
     region counts as 0, so the regions' effects add up to the sentence's.
     """
-    verbs = trials.drop_duplicates("item").set_index("item")["prime_group"].astype("category")
-    regions = regions.join(verbs, on="item", how="inner").eval("shift = logp - logp_unprimed")
-    sums = regions.groupby([*_CELL, "region"], observed=True)["shift"].sum().unstack(fill_value=0)
-    shifts = sums.div(trials.groupby(_CELL).size(), axis=0)
-    places = regions.groupby(["target_structure", "region"], observed=True)["number"].mean()
+    items = trials.assign(set_id=set_ids(trials)).drop_duplicates("item").set_index("item")
+    regions = regions[regions["item"].isin(items.index)].eval("shift = logp - logp_unprimed")
     structures = list(trials["target_structure"].unique())
     rows = []
     for own, other in zip(structures, reversed(structures), strict=True):
-        after = shifts.loc[own]
-        by_group = after.loc[DEMONSTRATION] if own == other else after.loc[own] - after.loc[other]
-        for region in places[own].sort_values().index:
-            estimate = asdict(estimate_mean(by_group[region]))
-            rows.append({"target_structure": own, "region": region, **estimate})
+        signs = {DEMONSTRATION: 1} if own == other else {own: 1, other: -1}
+        parts = regions[regions["target_structure"] == own]
+        parts = parts.assign(shift=parts["shift"] * parts["prime_structure"].astype(str).map(signs))
+        sums = parts.groupby(["region", "item"], observed=True)["shift"].sum()
+        for region in parts.groupby("region", observed=True)["number"].mean().sort_values().index:
+            estimate = sampled_mean(items, sums[region].reindex(items.index, fill_value=0))
+            rows.append({"target_structure": own, "region": region, **asdict(estimate)})
     return pd.DataFrame(rows).rename(columns={"mean": "effect"}).dropna(axis=1)

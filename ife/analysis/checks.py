@@ -22,7 +22,7 @@ def resample(
     rng = np.random.default_rng(seed)
     x, y = bias.to_numpy(), values[bias.index].to_numpy()
     redraws = int(np.clip(_DRAWS_OF_PRIMES // len(primes), _FEWEST_REDRAWS, RESAMPLES))
-    sums, counts = (primes[name].to_numpy() for name in ("sum", "count"))
+    sums, counts = (primes[name].to_numpy() for name in ("sum", "size"))
     noise = np.empty((len(x), redraws))  # how far a verb's value moves with other primes
     for verb, rows in enumerate(map(primes.groupby("prime_group").indices.get, bias.index)):
         again = rows[rng.integers(len(rows), size=(redraws, len(rows)))]

@@ -75,12 +75,6 @@ def slopes(x: Numbers, y: Numbers, control: Numbers | None = None) -> Numbers:
     return result
 
 
-def band_half_width(fit: Fit, bias: Numbers, at: Numbers) -> Numbers:
-    """Of the confidence band round a line that was fitted on `bias`."""
-    half_width: Numbers = (fit.ci_high - fit.slope) * np.hypot(bias.std(), at - bias.mean())
-    return half_width
-
-
 def estimate_mean(values: ArrayLike) -> Estimate:
     sample = np.asarray(values, dtype=float)
     mean = float(sample.mean())

@@ -33,7 +33,7 @@ class Results:
     pairs: pd.DataFrame
     """A row for each prime and target, with the `shift` that the prime makes."""
     effects: dict[str, Any]
-    """Further sections of run.json."""
+    """Further sections of run.json, such as the `variance` of each deciding slope by its source."""
     words: list[str]
     """The priming effect and those others, as sentences."""
     resampled: dict[tuple[str, str], dict[str, float]] = field(default_factory=dict)

@@ -6,64 +6,84 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
-from ife.analysis.fitting import band_half_width, stars
+from ife.analysis.fitting import stars
 from ife.analysis.results import Results, value_column
+from ife.records import ALONE
 from ife.report.drawing import COLOURS, MARKERS, shortened
 
 _MOST_LABELLED_POINTS = 36
-_MOST_LABELLED_BARS = 250
-_PANEL_TITLES = {"published": "Published statistic", "adjusted": "Adjusted statistic"}
+_BARS_IN_A_ROW, _MOST_ROWS = 50, 5
+_PANEL_TITLES = {
+    "controlled": "Controlled",
+    "net": "Net: minus the verb alone, or the control",
+    "published": "Published, as in the paper",
+}
 
 
 def prime_bias_figure(results: Results) -> Figure:
     statistics = [statistic for statistic in _PANEL_TITLES if statistic in results.lines]
-    figure = Figure(figsize=(5.2 * len(statistics), 5.4), layout="constrained")
-    panels = figure.subplots(1, len(statistics), sharey=True, squeeze=False)[0]
+    figure = Figure(figsize=(max(5.2, 4.6 * len(statistics)), 5.4), layout="constrained")
+    panels = figure.subplots(1, len(statistics), squeeze=False)[0]
     for axes, statistic in zip(panels, statistics, strict=True):
+        if statistic == "net":
+            axes.axhline(0, color="0.35", ls="--")
+        elif axes is not panels[0]:
+            axes.sharey(panels[0])
+        axes.set_ylabel(results.axes.y + ", net" * (statistic == "net"))
         _draw_panel(axes, results, statistic)
-    panels[0].set_ylabel(results.axes.y)
     return figure
 
 
 def verb_bias_figure(results: Results) -> Figure:
+    """A long list of verbs wraps into rows, so that their names can be read."""
     groups = results.groups
     groups = groups.assign(bias=groups.get("model_bias", groups["bias"])).sort_values("bias")
-    width = max(4, 1.5 + 0.24 * min(len(groups), _MOST_LABELLED_BARS))
-    figure = Figure(figsize=(width, 3.6), layout="constrained")
-    axes = figure.subplots()
-    places = np.arange(len(groups))
-    axes.bar(places, groups["bias"], color=COLOURS[0])
-    axes.axhline(0.5, color="0.4", linestyle=":", linewidth=1)
-    if len(groups) <= _MOST_LABELLED_BARS:
-        labels = [shortened(group) for group in groups["group"]]
-        axes.set_xticks(places, labels, rotation=50, ha="right", rotation_mode="anchor")
-    axes.set(xlim=(-0.8, len(groups) - 0.2), ylim=(0, 1))
-    axes.set_ylabel("The model's verb bias" if "norms" in results.effects else results.axes.x)
+    is_labelled = len(groups) <= _BARS_IN_A_ROW * _MOST_ROWS
+    rows = -(-len(groups) // _BARS_IN_A_ROW) if is_labelled else 1
+    in_a_row = -(-len(groups) // rows)
+    width = np.clip(1.5 + 0.2 * in_a_row, 4, 11.5)
+    figure = Figure(figsize=(width, 1.8 + 1.8 * rows), layout="constrained")
+    for row, axes in enumerate(figure.subplots(rows, squeeze=False)[:, 0]):
+        some = groups[row * in_a_row :][:in_a_row]
+        axes.bar(range(len(some)), some["bias"], color=COLOURS[0])
+        axes.axhline(0.5, color="0.4", linestyle=":", linewidth=1)
+        if is_labelled:
+            labels = map(shortened, some["group"])
+            axes.set_xticks(
+                range(len(some)), labels, rotation=50, ha="right", rotation_mode="anchor"
+            )
+        axes.set(xlim=(-0.8, in_a_row - 0.2), ylim=(0, 1))
+    label = "The model's verb bias" if "norms" in results.effects else results.axes.x
+    figure.supylabel(label, fontsize="medium")
     return figure
 
 
 def _draw_panel(axes: Axes, results: Results, statistic: str) -> None:
     bias = results.groups["bias"].to_numpy()
     margin = 0.04 * np.ptp(bias)
-    span = np.linspace(bias.min() - margin, bias.max() + margin, 50)
-    lines = results.lines[statistic]
-    for (condition, fit), colour, marker in zip(lines.items(), COLOURS, MARKERS, strict=False):
-        line, band = fit.intercept + fit.slope * span, band_half_width(fit, bias, span)
-        axes.fill_between(span, line - band, line + band, color=colour, alpha=0.15, linewidth=0)
-        axes.plot(span, line, color=colour)
+    span = np.array([bias.min() - margin, bias.mean(), bias.max() + margin])
+    is_crowded = len(bias) > _MOST_LABELLED_POINTS
+    shown = [statistic, ALONE] if statistic == "controlled" else [statistic]
+    lines = [(s, *each) for s in shown for each in results.lines.get(s, {}).items()]
+    styles = zip((*COLOURS, "#009E73"), (*MARKERS, "^"), strict=True)
+    for (name, condition, fit), (colour, marker) in zip(lines, styles, strict=False):
+        line, band = fit.intercept + fit.slope * span, (fit.ci_high - fit.slope) * (span - span[1])
+        axes.fill_between(span, line - band, line + band, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(span, line, color=colour, zorder=4)
         label = (
             f"{condition}: slope {fit.slope:+.3f}{stars(fit.p)} "
             f"[{fit.ci_low:+.3f}, {fit.ci_high:+.3f}], R² {fit.r2:.2f}"
         )
-        values = results.groups[value_column(statistic, condition)]
-        axes.scatter(bias, values, s=18, color=colour, marker=marker, label=label, zorder=3)
+        values = results.groups[value_column(name, condition)]
+        size, alpha = (10, 0.55) if is_crowded else (22, 1)
+        axes.scatter(bias, values, size, colour, marker=marker, alpha=alpha, lw=0, label=label)
 
-    if "unprimed" in results.lines:
+    if "unprimed" in results.lines and statistic != "net":
         unprimed = next(iter(results.lines["unprimed"].values()))  # the same in both conditions
         # With target effects removed, no priming is a level line.
         slope = unprimed.slope if statistic == "published" else 0
-        reference = unprimed.intercept + unprimed.slope * bias.mean() + slope * (span - bias.mean())
-        axes.plot(span, reference, color="0.35", ls="--", label=f"unprimed: slope {slope:+.3f}")
+        reference = unprimed.intercept + unprimed.slope * span[1] + slope * (span - span[1])
+        axes.plot(span, reference, color="0.35", ls="--", label=f"unprimed: slope {slope:+z.3f}")
 
     axes.set_xlim(span[0], span[-1])
     axes.set_xlabel(results.axes.x)
@@ -74,7 +94,7 @@ def _draw_panel(axes: Axes, results: Results, statistic: str) -> None:
         bbox_to_anchor=(0.5, -0.13),
         frameon=False,
     )
-    if len(bias) <= _MOST_LABELLED_POINTS:
+    if not is_crowded:
         _label_verbs(axes, results, span)
 
 

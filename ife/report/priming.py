@@ -18,7 +18,7 @@ def priming_findings(
 ) -> Findings:
     """`training` has the `prime_loss` and the `drift` of a job that changed weights."""
     is_task = results.pairs["target_structure"].iloc[0] == ANSWER
-    words = [*results.words]
+    words, slopes = [*results.words], text.about_slopes(results)
     headline = f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}"
     if training:
         loss, drift = training["prime_loss"], training["drift"]["mean"]
@@ -41,7 +41,9 @@ def priming_findings(
     effects = {"priming_effect": asdict(results.priming), **results.effects, **training}
     return Findings(
         headline=headline,
-        summary=text.summary(text.readable_fits(results), [*words, results.verdict.words]),
+        summary=text.paragraphs(
+            [results.verdict.words], slopes, words, text.as_in_the_paper(results)
+        ),
         tables={
             "fits": results.fits,
             "groups": results.groups,
@@ -57,7 +59,10 @@ def priming_findings(
             "results": results,
             "is_task": is_task,
             "words": words,
-            "fits": text.readable_fits(results),
+            "slopes": slopes,
+            "deciding": text.readable_fits(results, deciding=True),
+            "variance": text.readable_variance(results),
+            "fits": text.readable_fits(results, deciding=False),
             "resampling": text.readable_resampling(results),
             "regressions": text.readable_regressions(results),
             "groups": groups.sort_values("bias" if "bias" in groups else "group").rename(
@@ -73,4 +78,5 @@ def _numbers(results: Results, effects: dict[str, Any]) -> dict[str, Any]:
         for row in table.to_dict("records"):
             names = [row.pop(name) for name in ("statistic", "condition") if name in row]
             numbers |= {prefix + "/".join([*names, key]): value for key, value in row.items()}
-    return {**numbers, "verdict": results.verdict.ife}
+    numbers = {k: v for k, v in numbers.items() if not isinstance(v, list) and pd.notna(v)}
+    return {**numbers, "verdict": results.verdict.ife, "verdict_net": results.verdict.net.ife}

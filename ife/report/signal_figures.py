@@ -24,7 +24,7 @@ def region_figure(effects: pd.DataFrame) -> Figure:
         axes.axhline(0, color="0.3", linewidth=0.8)
         if len(structures) > 1:
             axes.set_title(f"{structure} targets: {rows['effect'].sum():+.3f} in all")
-    contrast = "congruent less incongruent" if len(structures) > 1 else "primed less unprimed"
+    contrast = "congruent minus incongruent" if len(structures) > 1 else "primed minus unprimed"
     panels[0].set_ylabel(f"Log-prob, {contrast}")
     return figure
 

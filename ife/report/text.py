@@ -7,6 +7,7 @@ import pandas as pd
 
 from ife.analysis.fitting import stars
 from ife.analysis.results import Results
+from ife.records import ALONE
 
 
 def interval(low: float, high: float) -> str:
@@ -17,7 +18,8 @@ def _p(p: float) -> str:
     return f"{p:.4f}" if p >= 0.0001 else "<0.0001"
 
 
-def readable_fits(results: Results) -> pd.DataFrame:
+def readable_fits(results: Results, deciding: bool) -> pd.DataFrame:
+    """Either the fits whose intervals allow for verbs and sets, or the others."""
     return pd.DataFrame(
         {
             "statistic": statistic,
@@ -31,8 +33,41 @@ def readable_fits(results: Results) -> pd.DataFrame:
             "RMSE": f"{fit.rmse:.3f}",
         }
         for statistic, by_condition in results.lines.items()
+        if (statistic in results.effects["variance"]) == deciding
         for condition, fit in by_condition.items()
     )
+
+
+def readable_variance(results: Results) -> pd.DataFrame:
+    rows = []
+    for statistic, by_condition in results.effects["variance"].items():
+        for condition, parts in by_condition.items():
+            sources = {name: parts[name] for name in ("verbs", "sets", "residual")}
+            shares = {k: f"{v / (sum(sources.values()) or 1):.0%}" for k, v in sources.items()}
+            rows.append({"statistic": statistic, "condition": condition, **shares})
+    return pd.DataFrame(rows)
+
+
+def about_slopes(results: Results) -> list[str]:
+    """What follows the verdict: the other slopes, and what is held fixed."""
+    lines, verdict, sentences = results.lines, results.verdict, []
+    if "net" in lines and verdict.net.conditions and verdict.net.words != verdict.words:
+        sentences.append(verdict.net.words)
+    for fit in lines.get(ALONE, {}).values():
+        sentences.append(
+            f"After the verb alone, the slope is {fit.slope:+.3f} "
+            f"{interval(fit.ci_low, fit.ci_high)}."
+        )
+    if verdict.conditions:
+        held = ", ".join(results.effects["controls"]) or "nothing but the targets"
+        sentences.append(f"The intervals are 95%, and the slopes hold {held} fixed.")
+    return sentences
+
+
+def as_in_the_paper(results: Results) -> list[str]:
+    slopes = [f"{c} {fit.slope:+.3f}" for c, fit in results.lines.get("published", {}).items()]
+    sentence = f"To compare with the paper, the published slopes are {' and '.join(slopes)}."
+    return [sentence] if len(slopes) == 2 else []
 
 
 def readable_resampling(results: Results) -> pd.DataFrame:
@@ -64,3 +99,7 @@ def readable_regressions(results: Results) -> pd.DataFrame:
 def summary(table: pd.DataFrame, sentences: Sequence[str]) -> str:
     lines = [table.to_string(index=False), ""] if len(table) else []
     return "\n".join(lines + [textwrap.fill(s, 100, break_on_hyphens=False) for s in sentences])
+
+
+def paragraphs(*groups: Sequence[str]) -> str:
+    return "\n\n".join(summary(pd.DataFrame(), sentences) for sentences in groups if sentences)

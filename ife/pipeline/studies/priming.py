@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ife.analysis.fitting import MIN_POINTS
 from ife.analysis.priming import analyse
@@ -28,6 +28,8 @@ from ife.report.tables import write_csv
 
 class Priming(BaseModel, extra="forbid", frozen=True):
     norms: Path | None
+    controls: list[str] | None
+    bound: float = Field(gt=0, allow_inf_nan=False)
     gradient_norms: bool
 
     def need(self, mode: Mode) -> Need:
@@ -57,7 +59,14 @@ class Priming(BaseModel, extra="forbid", frozen=True):
             write_csv(trials, bench.folder / "trials.csv")
             regions = write_breakdown(corpus, trials, scores, bench.folder)
         with record.timing("analysis"):
-            results = analyse(trials, corpus.structures, norms=norms, seed=bench.job.seed)
+            results = analyse(
+                trials,
+                corpus.structures,
+                norms=norms,
+                controls=self.controls,
+                bound=self.bound,
+                seed=bench.job.seed,
+            )
             primes = prime_table(corpus, results.pairs, scores, gradients)
         training: dict[str, Any] = {}
         if extras:
