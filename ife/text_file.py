@@ -3,12 +3,16 @@
 import codecs
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
 from ife.records import UserError
 
 UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 """A Chinese or Japanese character. These scripts put no space between words."""
+
+CELL_START, FORMULA = "(^|;)", r"([=+\-@\t\r]+[^=+\-@;])"
+"""A spreadsheet that expects semicolons starts a cell after each. A sign alone is no formula."""
 
 _MAX_BYTES = 1 << 30
 _CONTROL_CHARACTERS = [*range(9), *range(14, 32), *range(127, 160)]
@@ -64,6 +68,13 @@ def as_displayed(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     return " ".join(text.split())
+
+
+def without_formula_guards(cells: Sequence[str]) -> Sequence[str]:
+    """Removes the apostrophes with which `ife`'s CSV files keep spreadsheets from running text."""
+    guarded = [cell for cell in set(cells) if "'" in cell] if "'" in "".join(cells) else []
+    plain = {cell: re.sub(f"{CELL_START}'{FORMULA}", r"\1\2", cell) for cell in guarded}
+    return [plain.get(cell, cell) for cell in cells] if plain else cells
 
 
 def is_missing(text: str, *, is_sentence: bool = True) -> bool:

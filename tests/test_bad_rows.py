@@ -304,7 +304,7 @@ def test_a_tasks_answer_holds_all_its_tokens_and_is_no_missing_value(tmp_path):
 def test_a_norm_is_the_number_meant_or_refused(tmp_path, rows, expected):
     (path := tmp_path / "norms.csv").write_text(rows)
     if isinstance(expected, list):
-        assert list(read_norms(path, "PD").values()) == expected
+        assert list(read_norms(path, "PD")["bias"]) == expected
     else:
         with pytest.raises(UserError, match=expected):
             read_norms(path, "PD")

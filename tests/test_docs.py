@@ -8,6 +8,7 @@ from tests.conftest import GPT2, ROOT
 from tests.settings import file_corpus
 from tests.slow_reference import SlowModel
 from tests.test_configs import build
+from tests.test_scored import read
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -44,10 +45,13 @@ def test_the_dutch_alternation(tmp_path):
 
 def test_the_stimulus_files(tmp_path):
     sizes = []
-    for content in examples("stimuli.md", "csv"):
+    *stimuli, scored = examples("stimuli.md", "csv")
+    for content in stimuli:
         (tmp_path / "my.csv").write_text(content, encoding="utf-8")
         sizes.append(len(file_corpus(path=tmp_path / "my.csv").build().items))
     assert sizes == [1, 2]
+    (tmp_path / "my.csv").write_text(scored, encoding="utf-8")
+    assert list(read(tmp_path / "my.csv")[0]["file_item"]) == ["a1"] * 4
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -239,15 +239,18 @@ def test_too_many_rows_are_refused_before_any_is_read(read):
 
 def test_norms_and_their_mistakes(tmp_path):
     path = tmp_path / "norms.csv"
-    path.write_text("Verb;Bias\nGive;0,25\nnull;1\ngive;.25\n")
-    assert read_norms(path, "PD") == {"give": 0.25, "null": 1}
+    path.write_text("Verb;Bias;Count;Rater\nGive;0,25;7;a\nnull;1;2;a\ngive;.25;7;b\n")
+    assert read_norms(path, "PD").to_dict() == {
+        "bias": {"give": 0.25, "null": 1},
+        "Count": {"give": 7, "null": 2},
+    }
     for row, named in (("give,0.3", "line 3: 'give' already has"), ("buy,high", "line 3: bias is")):
         path.write_text(f"verb,bias\ngive,0.2\n{row}\n")
         with pytest.raises(UserError, match=named):
             read_norms(path, "PD")
     rated = ["Al gave me a pen,Al gave a pen to me,80", "Jo gave us tea,Jo gave tea to us,60"]
     path.write_text("\n".join(["DOsentence,PDsentence,BehavDOpreference", *rated]))
-    assert read_norms(path, "PD") == {"give": pytest.approx(0.3)}
+    assert read_norms(path, "PD").to_dict() == {"bias": {"give": pytest.approx(0.3)}}
 
 
 def test_the_published_files(reference):
@@ -258,6 +261,7 @@ def test_the_published_files(reference):
     assert len(file_corpus(path=stimuli / "primelm_transitive.csv").build().items) == 300
 
     norms, dais = read_norms(stimuli / "dais.csv", "PD"), pd.read_csv(stimuli / "dais.csv")
+    norms = norms["bias"].to_dict()
     assert (len(norms), len(verbs & norms.keys())) == (200, 11)
     gave = dais[dais["DOsentence"].str.contains(" gave ")]
     assert norms["give"] == pytest.approx(1 - gave["BehavDOpreference"].mean() / 100)

@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-# A spreadsheet that expects semicolons starts a cell after each. A sign alone is no formula.
-_CELL_START, _FORMULA = "(^|;)", r"([=+\-@\t\r]+[^=+\-@;])"
+from ife.text_file import CELL_START, FORMULA, without_formula_guards
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """An apostrophe before text that looks like a formula keeps spreadsheets from running it."""
     table = pa.Table.from_pandas(frame, preserve_index=False)
-    guarding = _CELL_START + _FORMULA, r"\1'\2"
+    guarding = CELL_START + FORMULA, r"\1'\2"
     columns = [
         pc.replace_substring_regex(column, *guarding)
         if column.type in (pa.string(), pa.large_string())
@@ -34,5 +33,5 @@ def read_csv(path: Path, text_columns: Sequence[str]) -> pd.DataFrame:
     options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(text_columns, pa.string()))
     frame = pyarrow.csv.read_csv(path, convert_options=options).to_pandas()
     for name in text_columns:
-        frame[name] = frame[name].str.replace(f"{_CELL_START}'{_FORMULA}", r"\1\2", regex=True)
+        frame[name] = pd.Series(without_formula_guards(frame[name].tolist()), dtype=str)
     return frame

@@ -160,6 +160,7 @@ def find_verb(sentences: Sequence[str]) -> str | None:
     )
 
 
+@lru_cache(1 << 16)
 def is_form_of(word: str, verb: str) -> bool:
     """`verb` may be a form itself, or have a particle, as in "hand back"."""
     verb = re.split("[ _]", verb.removeprefix("to "))[0]

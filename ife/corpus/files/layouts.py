@@ -47,7 +47,7 @@ _PUBLISHED = (
     Layout("an item", _PASSIVE, (Side(None, ("pp", "pa")), Side(None, ("tp", "ta")))),
     DAIS,
 )
-_AUTHORS = Layout(
+AUTHORS = Layout(
     "a trial", (), tuple(Side(f"{r}_verb", (f"{r}_sentence", f"{r}_structure")) for r in ROLES)
 )
 
@@ -57,8 +57,8 @@ def closest_layout(
 ) -> Layout:
     """`given` are the structures, if the user has named them."""
     present = set(header) - {""}
-    if present.issuperset(_AUTHORS.columns):
-        return _AUTHORS
+    if present.issuperset(AUTHORS.columns):
+        return AUTHORS
     primes, targets = (
         {c.removeprefix(f"{r}_") for c in present if c.startswith(f"{r}_")} for r in ROLES
     )
@@ -70,7 +70,7 @@ def closest_layout(
     )
     layouts = [
         Layout("an item", in_item, tuple(_side(f"{role}_", in_item) for role in ROLES)),
-        _AUTHORS,
+        AUTHORS,
         *_PUBLISHED,
         *([Layout("a pair", listed, (_side("", listed),))] if with_lists else []),
     ]

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
@@ -102,7 +102,7 @@ class Table:
             except ValueError:
                 numbers[cell] = math.nan
             if not math.isfinite(numbers[cell]):
-                self.refuse(column, cell, f"is {cell or 'empty'!r}. Make it a finite number")
+                self.refuse(column, cell, f"is {cell or 'empty'}. Make it a finite number")
         return list(map(numbers.__getitem__, cells))
 
     def other_columns(self, used: Collection[str]) -> dict[str, list[Any]]:
@@ -299,11 +299,11 @@ def _parsed(path: Path, lines: list[str], start: int, delimiter: str, width: int
     padding = re.compile(rf'(?<!")" +(?={re.escape(delimiter)}|$)')  # after a closing quote
     body = (padding.sub('"', line) if '" ' in line else line for line in islice(lines, start, None))
     rows = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = start + 1
+    line, strip = start + 1, cache(str.strip)  # equal cells then share their memory
     first_wide_line, some_row_fits = None, False
     try:
         for row in rows:
-            cells = list(map(str.strip, row))
+            cells = list(map(strip, row))
             if any(cells) and len(cells) > width:
                 first_wide_line = first_wide_line or line
             elif any(cells):

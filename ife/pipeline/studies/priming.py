@@ -100,9 +100,9 @@ class Priming(BaseModel, extra="forbid", frozen=True):
             )
         norms = read_norms(self.norms, corpus.structures[0])
         verbs = {item.prime.group for item in corpus.items}
-        if (known := len(verbs & norms.keys())) < MIN_POINTS:
+        if (known := len(verbs.intersection(norms.index))) < MIN_POINTS:
             raise UserError(
                 f"{self.norms} has {known} of the prime verbs, and a fit needs {MIN_POINTS}. "
                 f"Spell them as the corpus does, as in '{min(verbs)}'."
             )
-        return pd.DataFrame({"bias": norms})
+        return norms
