@@ -1,8 +1,10 @@
 """What is no sentence, twin, verb or number is refused, and what only looks so is read."""
 
 import datetime
+import re
 import time
 import tracemalloc
+import zipfile
 from random import Random
 
 import openpyxl
@@ -251,6 +253,30 @@ def test_workbooks_with_merged_stray_and_broken_cells(read, tmp_path):
         read([*HEADER, *(f"x{n}" for n in range(498))], *DATIVES)
 
 
+def test_a_formulas_saved_value_and_an_ods_file_are_read(read, tmp_path):
+    clean = read(HEADER, *DATIVES)
+    rows = [HEADER, ["=X1", *DATIVES[0][1:]], *DATIVES[1:], ["=X2"] * 3]
+    with (
+        zipfile.ZipFile(workbook(tmp_path / "unsaved.xlsx", rows)) as unsaved,
+        zipfile.ZipFile(tmp_path / "my.xlsx", "w") as saved,
+    ):
+        for name in unsaved.namelist():
+            xml = re.sub(rb"><f>X1</f><v ?/>", b' t="str"><f>X1</f><v>lend</v>', unsaved.read(name))
+            saved.writestr(name, xml.replace(b"><f>X2", b' t="str"><f>X2'))
+    assert file_corpus(path=tmp_path / "my.xlsx").build() == clean
+
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    body = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>"
+        for row in [HEADER, *DATIVES]
+    )
+    with zipfile.ZipFile(tmp_path / "my.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{body}</table:table>')
+    assert file_corpus(path=tmp_path / "my.ods").build() == clean
+
+
 def task(path, template="{q}: {answer}", check_rows=True):
     settings = {"demonstrations": 1, "targets": 1, "seed": 0, "check_rows": check_rows}
     (item,) = TaskCorpus(task=str(path), template=template, **settings).build().items
@@ -292,9 +318,10 @@ def test_a_tasks_answer_holds_all_its_tokens_and_is_no_missing_value(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
-        ('verb,bias\nowe,"2,500"\nlend,40', "line 2: .*Write it as 2.500 or 2500"),
-        ("verb;bias\nowe;40\nlend;2.500", "line 3: .*Write it as 2,500 or 2500"),
+        ('verb,bias\nowe,"2,500"\nlend,40', "line 2: .*Write it as 2,5000 or 2500"),
+        ("verb;bias\nowe;40\nlend;2.500", "line 3: .*Write it as 2.5000 or 2500"),
         ('verb,bias\nowe,"2,500.5"\nlend,40', "line 2: bias is"),
+        ("verb;bias\nowe;2,500\nlend;0.4", "line 2: .*decimal or thousands"),
         ("verb,bias\nowe,inf\nlend,40", "line 2: bias is"),
         ('verb,bias\nowe,"2,500"\nlend,"0,4"', [2.5, 0.4]),
         ("verb;bias\nowe;2,500\nlend;40", [2.5, 40]),

@@ -93,8 +93,8 @@ class Table:
         cells = self.cells(column)
         distinct = dict.fromkeys(cells)
         if may_be_thousands and (cell := self._in_doubt(distinct)):
-            problem = f"is '{cell}', which could be a decimal or thousands. Write it as "
-            self.refuse(column, cell, problem + self._either_way(cell))
+            problem = f"is '{cell}', which could be a decimal or thousands. Write it as {cell}0 or "
+            self.refuse(column, cell, problem + re.sub("[.,]", "", cell))
         numbers = {}
         for cell in distinct:
             try:
@@ -137,14 +137,12 @@ class Table:
         is_number = is_truth == {False} and len(set(values.values())) == len(values)
         return values if is_truth == {True} or (is_number and not self._in_doubt(values)) else None
 
-    def _in_doubt(self, cells: Iterable[str]) -> str | None:
+    def _in_doubt(self, cells: Collection[str]) -> str | None:
         """A number such as 1,250, if nothing in its column shows that the mark is a decimal one."""
-        mark = "," if self.decimal_mark == "." else "."
-        marked = [cell for cell in cells if mark in cell]
-        return marked[0] if marked and all(map(_THOUSANDS.fullmatch, marked)) else None
-
-    def _either_way(self, cell: str) -> str:
-        return " or ".join(re.sub("[.,]", mark, cell) for mark in (self.decimal_mark, ""))
+        marked = {mark: [cell for cell in cells if mark in cell] for mark in ".,"}
+        decimal = [mark for mark in marked if not all(map(_THOUSANDS.fullmatch, marked[mark]))]
+        others = (marked[mark] for mark in marked if mark not in (decimal or [self.decimal_mark]))
+        return next((cell for some in others for cell in some), None)
 
 
 def _plain(number: str) -> str:

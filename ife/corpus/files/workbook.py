@@ -53,7 +53,8 @@ def read_xls_or_ods(content: bytes) -> dict[str, Sheet]:
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets: dict[str, Sheet] = {}
     for name in book.sheet_names:
-        rows: Any = book.get_sheet_by_name(name).to_python(False, preserve_errors=True)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        rows: Any = sheet.to_python(False, preserve_errors=True)
         # Formats are unknown here, so only a whole number passes for text.
         texts = ([_text(getattr(cell, "value", cell), "0") for cell in row] for row in rows)
         sheets[name] = {number: dict(enumerate(row, 1)) for number, row in enumerate(texts, 1)}

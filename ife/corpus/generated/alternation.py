@@ -173,7 +173,7 @@ def _read(name: str) -> dict[str, Any]:
             f"There is no alternation '{name}'. Use {', '.join(BUILT_IN)} or a YAML file."
         )
     try:
-        content = _tidied(yaml.load(read_text(path), _TextLoader), f"{path}: ", count(1))
+        content = _tidied(yaml.load(read_text(path), _TextLoader) or {}, f"{path}: ", count(1))
     except (yaml.YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", gist(error))
         raise UserError(
