@@ -43,7 +43,7 @@ class Design:
         prime = group if self.sets else (target + verb) % 4
         kept = (target < 4) | (rng.random(len(verb)) >= self.missing * rng.random(n)[verb])
         if self.sets_met:
-            kept &= group < np.where(verb == 0, *self.sets_met)
+            kept &= (group - verb) % self.sets < np.where(verb == 0, *self.sets_met)
         if not self.sets:
             kept &= target // 4 != verb
         verb, target, group, prime = (each[kept] for each in (verb, target, group, prime))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from ife.records import SCORING_TOLERANCE
 from ife.report.drawing import COLOURS, MARKERS, shortened
 
-_MOST_POINTS = 1500
+_MOST_POINTS = 600
 _MOST_SIGNALS = 12
 _BY_LAYER = "gradient_norm_layer_"
 
@@ -44,7 +44,7 @@ def error_signal_figure(primes: pd.DataFrame) -> Figure:
             if np.ptp(own[name]) > SCORING_TOLERANCE:
                 label = f"{structure}: r = {_correlation(own, name):+.2f}"
                 style = {"s": 7, "color": colour, "marker": marker, "alpha": 0.5, "lw": 0}
-                axes.scatter(drawn[name], drawn["effect"], label=label, rasterized=True, **style)  # type: ignore[arg-type]
+                axes.scatter(drawn[name], drawn["effect"], label=label, **style)  # type: ignore[arg-type]
                 _add_legend(axes)
             axes.set_xlabel(name.replace("surprisal_", "surprisal: ").replace("_", " "))
         if layers:
