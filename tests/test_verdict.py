@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ife.analysis.breakdown import prime_effects
 from ife.records import UserError
@@ -40,6 +40,8 @@ def test_the_preposition_and_the_verbs_own_pull_are_taken_out(rng):
     assert (results.verdict.ife, results.verdict.net.ife) == ("absent", "found")
     assert results.effects["variance"]["net"]["DO-PD"]["n_sets"] == 3
 
+    written = trials.assign(prime_preposition=trials["prime"].str.extract(" (to|for) ")[0])
+    assert slopes(analyse(written), "controlled") == pytest.approx([0.03, 0.03])
     plain = analyse(trials, controls=[])
     assert slopes(plain, "controlled") == pytest.approx(slopes(results, "adjusted"))
     assert min(slopes(plain, "controlled")) > 0.05
@@ -74,6 +76,30 @@ def test_where_only_sets_vary_the_interval_is_that_of_their_own_slopes(rng):
     fit, test = analyse(trials).lines["controlled"]["PD-PD"], stats.ttest_1samp(own, 0)
     assert (fit.ci_low, fit.ci_high) == pytest.approx(test.confidence_interval())
     assert fit.p == pytest.approx(test.pvalue)
+
+
+def test_sets_that_stretch_the_biases_widen_the_interval(rng):
+    """The outcomes are the same in all sets, but each set alone gives another slope."""
+    trials = crossed_study(rng, sets=4, slope=-0.1, noise=0)
+    bias = 0.5 + (expit(trials["prime_logp"] + 40) - 0.5) * (0.85 + 0.1 * trials["set"])
+    fit = analyse(trials.assign(prime_logp=-40 + logit(bias))).lines["controlled"]["DO-PD"]
+    assert (fit.slope, fit.se) == pytest.approx((-0.1, 0.1 * stats.sem([0.85, 0.95, 1.05, 1.15])))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(8))
+def test_any_handful_of_items_gives_finite_numbers_or_a_reason(seed):
+    rng = np.random.default_rng(seed)
+    if seed % 2:
+        trials, structures = task_study(rng).query("prime_group < 5 and target < 4"), ("answer",)
+    else:
+        trials, structures = crossed_study(rng, verbs=6, sets=3, alone=2), ("PD", "DO")
+    items = rng.choice(trials["item"].unique(), rng.integers(1, 40))
+    results = analyse(trials, structures, kept=trials["item"].isin(items))
+    assert np.isfinite(results.fits.loc[:, "slope":"n"].astype(float)).all(axis=None)
+    assert not results.groups.isna().any(axis=None)
+    assert results.verdict.conditions or "not tested: " in results.verdict.words
+    json.dumps(priming_findings(results, None, pd.DataFrame(), {}).sections, allow_nan=False)
 
 
 def test_a_control_that_cannot_serve_gets_a_message_or_a_stated_consequence(rng):

@@ -24,8 +24,10 @@ def control_table(
     names: Sequence[str] | None,
 ) -> pd.DataFrame:
     """A column for each control and a row for each trial. With no `names`, the default ones."""
-    wanted = names is None or PREPOSITION in names
-    if wanted and PREPOSITION not in trials and len(structures) == 2:
+    if PREPOSITION in trials:  # a table may leave it empty where the sentence has none
+        given = trials[PREPOSITION].where(trials[PREPOSITION] != "")
+        trials = trials.assign(**{PREPOSITION: given.groupby(trials["item"]).transform("first")})
+    elif len(structures) == 2 and (names is None or PREPOSITION in names):
         trials = trials.assign(**_prepositions(trials, structures))
     if names is None:
         default = trials.filter([PREPOSITION if len(structures) == 2 else "prime_answer_tokens"])
