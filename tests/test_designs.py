@@ -1,5 +1,6 @@
 """Other alternations, manipulations and tasks, as corpora."""
 
+import csv
 import re
 from collections import Counter
 
@@ -12,6 +13,9 @@ from tests.settings import generated_corpus
 from tests.test_configs import build
 
 FUNCTION_WORDS = {"to", "for", "was", "by", "that"}
+CAPITALS = list(
+    csv.reader(BUILT_IN["dative"].with_name("capitals.csv").read_text("utf-8").splitlines())
+)
 
 
 def words(*texts):
@@ -90,18 +94,59 @@ def test_a_mistake_in_an_alternation_is_named(tmp_path, old, new, named):
         generated_corpus(alternation=str(tmp_path / "my.yaml"), pronoun_slot=None).build()
 
 
+def is_true(sentence):
+    if match := re.fullmatch(r"The capital of (.*) is (.*)\.", sentence):
+        return list(match.groups()) in CAPITALS
+    a, sign, b, c = re.fullmatch(r"(\d\d) (.) (\d\d) = (\d+)\.", sentence).groups()
+    return int(c) == (int(a) + int(b) if sign == "+" else int(a) * int(b))
+
+
+def values(*texts):
+    return set(re.split(r"The capital of | is | [+*=] |\.\s|\.$", " ".join(texts))) - {""}
+
+
 @pytest.mark.parametrize("name", ["addition", "multiplication", "capitals"])
-def test_a_demonstration_shares_no_operand_or_answer_with_its_target(name):
+def test_a_demonstration_and_its_control_share_an_answer_and_nothing_with_the_target(name):
     corpus = corpus_of(f"corpus={name}")
     assert len(corpus.items) > 2500
+    assert corpus.prime_structures == ("demonstration", "control")
     for item in corpus.items:
-        assert not set(item.prime.words.values()) & set(item.target.words.values())
+        assert not values(*item.exposures) & values(*item.target.sentences)
+    questions = set(), set()
     for twins in {item.prime for item in corpus.items}:
-        (sentence,), ((question, answer, *_),) = twins.sentences, twins.regions
-        assert sentence[question.end : answer.end] == f" {twins.words['answer']}"
-        if name != "capitals":
-            a, sign, b, c = re.fullmatch(r"(\d\d) (.) (\d\d) = (\d+)", sentence).groups()
-            assert int(c) == (int(a) + int(b) if sign == "+" else int(a) * int(b))
+        assert list(map(is_true, twins.sentences)) == [True, False]
+        for sentence, (question, answer, _), asked in zip(
+            twins.sentences, twins.regions, questions, strict=True
+        ):
+            assert sentence[question.end : answer.end] == f" {twins.words['answer']}"
+            asked.add(sentence[: question.end])
+    assert len(questions[0] - questions[1]) <= 3
+
+
+def test_a_few_shot_prompt_varies_only_in_its_last_demonstration():
+    plain, corpus = (corpus_of("corpus=addition", f"corpus.primes_in_a_row={n}") for n in (1, 4))
+    before = {}
+    for item, alone in zip(corpus.items, plain.items, strict=True):
+        assert not values(*item.exposures) & values(*item.target.sentences)
+        for exposure, prime in zip(item.exposures, alone.exposures, strict=True):
+            *earlier, last = exposure.split("\n")
+            assert (earlier, last) == (before.setdefault(item.target, earlier), prime)
+    assert all(len(set(filter(is_true, earlier))) == 3 for earlier in before.values())
+    with pytest.raises(UserError, match="needs 1 spare problems"):
+        corpus_of("corpus=capitals", "corpus.primes_in_a_row=2")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_control_is_false_where_a_question_has_several_answers(tmp_path, seed):
+    rows = ["d,v", "e,u", *(f"{word},{answer}" for word in "abc" for answer in "wxyz")][:-1]
+    (tmp_path / "own.csv").write_text("\n".join(["word,answer", *rows]))
+    settings = f"corpus.task={tmp_path / 'own.csv'}", "corpus.demonstrations=9", "corpus.targets=4"
+    corpus = corpus_of(
+        "corpus=addition", *settings, "corpus.template='{word},{answer}'", f"seed={seed}"
+    )
+    controls = {control for item in corpus.items for control in item.prime.sentences[1:]}
+    assert controls
+    assert controls.isdisjoint(rows)
 
 
 def test_a_task_of_ones_own(tmp_path):

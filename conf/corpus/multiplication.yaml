@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 task: multiplication
-template: "{a} * {b} = {answer}"
+template: "{a} * {b} = {answer}."

@@ -68,10 +68,10 @@ def answers_only(
     def answer(role: str, rows: pa.Table) -> pd.DataFrame:
         return segments.sums(trials[role], rows).query(f"name == '{ANSWER}'").reset_index()
 
-    prime, target = trials["prime"], trials["target"]
+    exposure, prime, target = exposure_column(corpus), trials["prime"], trials["target"]
     demonstration = answer("prime", scores.rows.take(scores.find_primes(prime)))
     return trials.assign(
-        logp=answer("target", scores.rows.take(scores.find(prime, target)))["logp"],
+        logp=answer("target", scores.rows.take(scores.find(exposure, target)))["logp"],
         logp_unprimed=answer("target", scores.rows.take(scores.find("", target)))["logp"],
         prime_logp=demonstration["logp"],
         prime_answer_tokens=demonstration["tokens"],

@@ -1,8 +1,14 @@
-"""Tasks with no alternation: a solved problem is the prime, and another's answer is the target."""
+"""Tasks with no alternation: a solved problem is the prime, and another's answer is the target.
+
+A demonstration's control gives the same answer to another problem, of which it is false. The two
+have the same form and the same answer, so they differ only in whether they show the task.
+"""
 
 import operator
 import re
-from itertools import product
+from dataclasses import replace
+from functools import cache, partial
+from itertools import islice, product
 from pathlib import Path
 from random import Random
 
@@ -10,11 +16,22 @@ from pydantic import BaseModel, Field
 
 from ife.corpus.files.table_file import column_name, open_table
 from ife.corpus.generated.frames import placeholders
-from ife.records import ANSWER, FULL_STOP, MAX_TRIALS, Corpus, Item, Region, Twins, UserError
+from ife.records import (
+    ANSWER,
+    CONTROL,
+    FULL_STOP,
+    MAX_TRIALS,
+    Corpus,
+    Item,
+    Region,
+    Twins,
+    UserError,
+)
 from ife.text_file import UNSPACED, as_displayed
 
 _ARITHMETIC = {"addition": operator.add, "multiplication": operator.mul}
 _TWO_DIGITS = range(10, 100)
+_LENDERS = 30  # the questions that are tried for a demonstration's control
 _LETTERS, _SIGNS = re.compile(rf"((?!{UNSPACED})\w)*"), re.compile(r"[^\w\s]*")
 
 
@@ -23,11 +40,12 @@ class TaskCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
     template: str
     demonstrations: int = Field(ge=1)
     targets: int = Field(ge=1)
+    primes_in_a_row: int = Field(ge=1, le=100)
     check_rows: bool
     seed: int
 
     def build(self) -> Corpus:
-        if self.demonstrations * self.targets > MAX_TRIALS:
+        if 2 * self.demonstrations * self.targets > MAX_TRIALS:
             raise UserError(f"That is more than {MAX_TRIALS:,} trials. Lower corpus.targets.")
         problems = self._problems(self._fields())
         if self.demonstrations + self.targets > len(problems):
@@ -37,15 +55,45 @@ class TaskCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
             )
         Random(f"{self.seed}/problems").shuffle(problems)
         targets = list(map(self._solved, problems[: self.targets]))
-        demonstrations = map(self._solved, problems[::-1][: self.demonstrations])
-        items = tuple(
-            Item(demonstration, target)
-            for demonstration, target in product(demonstrations, targets)
-            if set(demonstration.words.values()).isdisjoint(target.words.values())
-        )
+        others = problems[self.targets :][::-1]
+        earlier = [self._earlier(others[self.demonstrations :], target) for target in targets]
+        true = {tuple(problem.values()) for problem in problems}
+        items = []
+        for place, problem in enumerate(others[: self.demonstrations]):
+            demonstration = self._solved(problem)
+            # The next demonstrations lend their questions, so that controls ask the same ones.
+            lenders = (others[(place + n) % len(others)] for n in range(min(_LENDERS, len(others))))
+            wrong = [lender | {ANSWER: problem[ANSWER]} for lender in lenders]
+            wrong = [each for each in wrong if _can_be_control(list(each.values()), true)]
+            with_control = cache(partial(self._with_control, demonstration, wrong))
+            for target, before in zip(targets, earlier, strict=True):
+                if _apart(problem, target):
+                    fit = next((n for n, each in enumerate(wrong) if _apart(each, target)), None)
+                    prime = demonstration if fit is None else with_control(fit)
+                    sequences = tuple(before + last for last in prime.sentences) if before else ()
+                    items.append(Item(prime, target, sequences=sequences))
         if not items:
             raise UserError(f"All problems of {self.task} share a value, so none can be paired.")
-        return Corpus((ANSWER,), items, is_built_in=self.task in (*_ARITHMETIC, "capitals"))
+        controls = (CONTROL,) if any(item.prime.sentences[1:] for item in items) else ()
+        is_built_in = self.task in (*_ARITHMETIC, "capitals")
+        return Corpus((ANSWER,), tuple(items), controls, is_built_in=is_built_in)
+
+    def _with_control(self, true: Twins, wrong: list[dict[str, str]], place: int) -> Twins:
+        control = self._solved(wrong[place])
+        sentences, regions = true.sentences + control.sentences, true.regions + control.regions
+        return replace(true, sentences=sentences, regions=regions)
+
+    def _earlier(self, spare: list[dict[str, str]], target: Twins) -> str:
+        """The same for all of a target's demonstrations, so that they add nothing to a slope."""
+        count = self.primes_in_a_row - 1
+        found = list(islice((each for each in spare if _apart(each, target)), count))
+        if len(found) < count:
+            raise UserError(
+                f"corpus.primes_in_a_row={self.primes_in_a_row} needs {count} spare problems that "
+                f"share no value with a target, and {self.task} has {len(found)}. Lower it, or "
+                "corpus.demonstrations."
+            )
+        return "".join(f"{self._solved(each).sentences[0]}\n" for each in found)
 
     def _fields(self) -> list[str]:
         if "\n" in self.template:
@@ -87,3 +135,12 @@ class TaskCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
         if end < len(sentence):
             regions.append(Region(FULL_STOP, len(sentence)))
         return Twins(sentence, (sentence,), problem, (tuple(regions),))
+
+
+def _apart(problem: dict[str, str], target: Twins) -> bool:
+    return set(problem.values()).isdisjoint(target.words.values())
+
+
+def _can_be_control(values: list[str], true: set[tuple[str, ...]]) -> bool:
+    """It must be false, and its answer, the last value, no copy from its question."""
+    return tuple(values) not in true and values[-1] not in values[:-1]
