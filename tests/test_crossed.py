@@ -10,6 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from ife.corpus.generated.alternation import BUILT_IN, Alternation
 from ife.records import ALONE, NEUTRAL, UserError
 from tests.settings import CONF, generated_corpus
+from tests.slow_reference import SlowModel
 from tests.test_designs import corpus_of, words
 
 WIDE = Alternation.named("wide")
@@ -174,3 +175,19 @@ def test_the_scale_experiment_is_eight_models_in_context_and_one_after_lora():
     assert len({job.model.name for job in jobs if "update" not in job.mode}) == 8 == len(jobs) - 1
     assert (jobs[-1].model.name, jobs[-1].mode["update"]) == ("openai-community/gpt2", "lora")
     assert jobs[-1].corpus.sets < jobs[0].corpus.sets
+
+
+@pytest.mark.parametrize("mode", ["concat", "vector", {"name": "finetune", "steps": 1}], ids=str)
+def test_a_job_in_any_mode_has_sets_and_the_verb_alone(experiment, tiny, mode):
+    size = {"verbs": 8, "sets": 3, "targets_per_set": 2, "alone_sets": 2}
+    result = experiment({"name": "wide", "neutral": True, **size}, mode)
+    trials = result.trials
+    assert trials["set"].value_counts().to_dict() == {1: 128, 2: 128, 3: 96}
+    assert set(trials.groupby("set")[["prime_subject", "prime_theme"]].nunique().stack()) == {1}
+    assert set(trials["prime_preposition"]) == {"to", "for"}
+    assert {"controlled", "alone", "net"} <= set(result.fits["statistic"])
+    slow = SlowModel(tiny())
+    for row in trials[trials["prime_structure"] == ALONE][::16].itertuples():
+        assert row.prime_logp == pytest.approx(slow.logp(row.prime), abs=1e-3)
+        if mode == "concat":
+            assert row.logp == pytest.approx(slow.logp(row.target, row.prime), abs=1e-3)

@@ -10,6 +10,7 @@ from ife.corpus.generated.alternation import BUILT_IN
 from ife.pipeline.job import _describe
 from ife.records import UserError
 from tests.settings import generated_corpus
+from tests.slow_reference import SlowModel
 from tests.test_configs import build
 
 FUNCTION_WORDS = {"to", "for", "was", "by", "that"}
@@ -157,3 +158,13 @@ def test_a_task_of_ones_own(tmp_path):
     assert sentences == {"Not hot: cold!", "Not up: down!", "Not old: new!"}
     with pytest.raises(UserError, match="then"):
         corpus_of("corpus=addition", "corpus.template='{answer} = {a} + {b}'")
+
+
+def test_the_answer_is_scored_after_the_whole_prompt(experiment, tiny):
+    corpus = {"name": "addition", "demonstrations": 6, "targets": 2, "primes_in_a_row": 3}
+    trials, slow = experiment(corpus).trials, SlowModel(tiny())
+    assert set(trials["prime_structure"][:2]) == {"demonstration", "control"}
+    for row in trials[:4].itertuples():
+        prompt = f"{row.context} {row.target_a} + {row.target_b} ="
+        assert prompt.count("=") == 4
+        assert row.logp == pytest.approx(slow.logp(row.target_answer, prompt), abs=1e-3)
