@@ -27,8 +27,12 @@ wandb:
   entity: null
   # A name that gathers runs in W&B's interface. In a sweep, null is the sweep's folder.
   group: null
+  # true also uploads your own sentences, with the tables and pages that hold them.
+  stimuli: false
 
 hydra:
+  # The job writes .hydra/ and its log itself, once it knows that they replace nobody's files.
+  output_subdir: null
   job:
     name: run
   # Microseconds keep apart jobs that start together.

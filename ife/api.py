@@ -2,167 +2,135 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from types import EllipsisType
+from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from pydantic import ValidationError
 
-from ife.backends.resident import ResidentModel
+from ife.backends import model as backend
 from ife.modes.concat import Concat
-from ife.modes.unprimed import Unprimed
-from ife.pipeline.job import Job
-from ife.pipeline.run_record import recording
-from ife.pipeline.scores import Scores
-from ife.pipeline.scoring import score_stages
-from ife.pipeline.share import Stage
-from ife.pipeline.stages import on_their_own
-from ife.presets import choices, class_of, preset
-from ife.records import Need, Unit, UserError, explain_invalid
-from ife.report.findings import Findings
-from ife.report.run_settings import title_of
-from ife.report.tracking import Tracking
-from ife.store.store import DEFAULT_DIR, Store
-from ife.text_file import as_displayed
+from ife.records import Corpus, Need, Notes, Unit, UserError
+from ife.run.config import CONF, build, compose_job, resolved
+from ife.run.job import run_job, starting_run
+from ife.scoring.scorer import Scorer, Stage, unprimed
+from ife.scoring.scores import Scores
+from ife.store.store import Store
+from ife.studies.analysis import Result, in_folder
+from ife.text_file import as_displayed, is_missing
 
 PathName: TypeAlias = str | PathLike[str]
-Choice: TypeAlias = str | Mapping[str, Any]
+Choice: TypeAlias = str | Mapping[str, Any] | None
 """A name such as "passive", or a mapping with that as its `name` and any settings beside it."""
 
 
 @dataclass(frozen=True)
 class Model:
-    """Made by `load_model`."""
+    """Made by `load_model`. It stays loaded, and serves any number of jobs."""
 
     settings: dict[str, Any]
-    _resident: ResidentModel = field(repr=False)
+    _pinned: backend.Pinned = field(repr=False)
+    _loaded: backend.Model = field(repr=False)
+
+    copies_share_work: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return self._pinned.source.name
+
+    def check(self, need: Need) -> None:
+        self._pinned.source.check(need)
+        places = self._loaded.describe()["hardware"].get("weights_on", ())
+        if need >= Need.GRADIENTS and len(places) > 1 and "cpu" in places:
+            raise UserError(f"{self.name} is offloaded, so its own weights cannot be trained.")
+
+    def pin(self, need: Need, notes: Notes) -> backend.Pinned:
+        return self._pinned._replace(source=self)
+
+    def load(self, need: Need) -> backend.Model:
+        return self._loaded
 
 
-@dataclass(frozen=True)
-class Result:
-    """Made by `run_experiment`. Printing it gives the command's summary."""
-
-    folder: Path
-    """A run folder, which the dashboard reads. Unless you named it, it goes with this object."""
-    record: dict[str, Any]
-    """The content of run.json."""
-    _findings: Findings
-    _scratch: TemporaryDirectory[str] | None
-
-    def __repr__(self) -> str:
-        return self._findings.summary
-
-    def table(self, name: str) -> pd.DataFrame:
-        """Any table of a run folder, named as its file is: "primes", "words", "probes"..."""
-        if name in self._findings.tables:
-            return self._findings.tables[name].copy()
-        on_disk = [path.stem for path in self.folder.glob("*.parquet")]
-        if name not in on_disk:
-            names = ", ".join(sorted([*self._findings.tables, *on_disk]))
-            raise UserError(f"This run has no table '{name}'. Choose from {names}.")
-        return pd.read_parquet(self.folder / f"{name}.parquet")
-
-    @cached_property
-    def trials(self) -> pd.DataFrame:
-        return self.table("trials")
-
-    @cached_property
-    def groups(self) -> pd.DataFrame:
-        return self.table("groups")
-
-    @cached_property
-    def fits(self) -> pd.DataFrame:
-        return self.table("fits")
-
-    @cached_property
-    def figures(self) -> dict[str, Figure]:
-        title = title_of(self.record)
-        return {name: self._findings.figure(name, title) for name in self._findings.drawings}
-
-
-def load_model(name: PathName = "gpt2", /, **settings: Any) -> Model:
+def load_model(
+    name: PathName | None = None, /, *, config_dir: PathName | None = None, **settings: Any
+) -> Model:
     """`name` is one of the command's models, a hub id or a folder."""
-    is_shipped = isinstance(name, str) and name in choices("model")
-    values = (
-        preset("model", str(name)) if is_shipped else preset("model", "hf") | {"name": str(name)}
-    )
-    values |= settings
-    return Model(values, ResidentModel(_built("model", values), Need.SCORES, Store(dir=None)))
+    folders = [CONF, *([Path(config_dir).expanduser()] if config_dir else [])]
+    choices = {path.stem for folder in folders for path in folder.glob("model/*.yaml")}
+    if name is not None and name not in choices:
+        name, settings = "hf", {"name": name, **settings}
+    changes = {f"model.{key}": value for key, value in settings.items()}
+    config = compose_job({"model": str(name)} if name else {}, changes, config_dir)
+    values = resolved(config)["model"]
+    pinned = build(config, "model").pin(Need.SCORES, Store(dir=None))
+    return Model(values, pinned, pinned.source.load(Need.SCORES))
 
 
-def score_pairs(model: Model, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
+def score_pairs(model: Model, pairs: Iterable[Any]) -> pd.DataFrame:
     """A row for each prime and target, with the target's `logp` and `logp_unprimed`."""
-    if isinstance(pairs, pd.DataFrame):
-        pairs = pairs.reindex(columns=["prime", "target"]).itertuples(index=False)
-    rows = []
-    for number, pair in enumerate(pairs):
-        texts = (
-            [] if isinstance(pair, str) else [as_displayed(t) for t in pair if isinstance(t, str)]
-        )
-        if len(texts) != 2 or len(pair) != 2 or not texts[1]:
-            raise UserError(f"Pair {number} is {pair!r}. Give a `prime` and a `target`, as text.")
-        rows.append(texts)
-    table = pd.DataFrame(rows, columns=["prime", "target"])
-    if not rows:
+    if isinstance(pairs, Mapping):
+        raise UserError("The pairs are a dict. Give a list of pairs, such as list(pairs.items()).")
+    given = pairs.to_dict("records") if isinstance(pairs, pd.DataFrame) else pairs
+    table = pd.DataFrame([_pair(*each) for each in enumerate(given)], columns=["prime", "target"])
+    if table.empty:
         return table.assign(logp=0.0, logp_unprimed=0.0)
     primed = table[table["prime"] != ""].drop_duplicates().groupby("prime")["target"].agg(tuple)
-    units = [Unit(prime, targets) for prime, targets in primed.items()]
-    stages = [on_their_own(Unprimed(), table["target"]), Stage(Concat(), units)]
-    found, _ = score_stages(stages, model._resident, Store(dir=None))
-    scores = Scores([each.rows for each in found])
+    stage = Stage(Concat(name="concat"), [Unit(*each) for each in primed.items()])
+    no_store = Store(dir=None)
+    scorer = Scorer(model.pin(Need.SCORES, no_store), Need.SCORES, no_store, Corpus((), ()))
+    scores = Scores([found.rows for found in scorer.score([unprimed(table["target"]), stage])])
     return table.assign(
         logp=scores.logps(table["prime"], table["target"]),
         logp_unprimed=scores.logps("", table["target"]),
     )
 
 
+def _pair(number: int, pair: Any) -> list[str]:
+    if isinstance(pair, Mapping | pd.Series):
+        parts = [pair.get("prime"), pair.get("target")]
+    else:  # a set has no order, and a string's parts are letters
+        parts = list(pair) if isinstance(pair, tuple | list | np.ndarray) else []
+    texts = [as_displayed(part) for part in parts if isinstance(part, str)]
+    if (
+        len(parts) != 2
+        or len(texts) != 2
+        or not texts[1]
+        or any(map(is_missing, filter(None, texts)))
+    ):
+        raise UserError(f"Pair {number} is {pair!r}. Give a `prime` and a `target`, as text.")
+    return texts
+
+
 def run_experiment(
     model: Model,
-    corpus: Choice = "pronoun",
-    mode: Choice = "concat",
-    optimizer: Choice = "adam",
-    study: Choice = "priming",
+    corpus: Choice = None,
+    mode: Choice = None,
+    optimizer: Choice = None,
+    study: Choice = None,
     *,
-    seed: int = 0,
+    experiment: str | None = None,
+    config_dir: PathName | None = None,
+    seed: int | None = None,
     folder: PathName | None = None,
-    store: PathName | None = DEFAULT_DIR,
+    store: PathName | EllipsisType | None = ...,
 ) -> Result:
     """One job, as the command runs it but with no W&B."""
-    config: dict[str, Any] = {"seed": seed, "model": model.settings}
-    built: dict[str, Any] = {}
-    chosen = {"corpus": corpus, "optimizer": optimizer, "mode": mode, "study": study}
+    choices = {"experiment": experiment} if experiment else {}
+    settings: dict[str, Any] = {"model": model.settings, "wandb.mode": "disabled"}
+    settings |= {} if seed is None else {"seed": seed}
+    settings |= {} if store is ... else {"store.dir": store or None}
+    chosen = {"corpus": corpus, "mode": mode, "optimizer": optimizer, "study": study}
     for group, choice in chosen.items():
-        given = {"name": choice} if isinstance(choice, str) else dict(choice)
-        values = preset(group, given.pop("name", ""))
-        # What Hydra would fill in from the top level.
-        shared = [name for name in ("seed", "optimizer") if name in class_of(values).model_fields]
-        given = {key: str(v) if isinstance(v, PathLike) else v for key, v in given.items()}
-        config[group] = values | {name: config[name] for name in shared} | given
-        built[group] = _built(group, config[group] | {n: built[n] for n in shared if n in built})
+        given = {"name": choice} if isinstance(choice, str) else dict(choice or {})
+        if "name" in given:
+            choices[group] = given.pop("name")
+        settings |= {f"{group}.{key}": value for key, value in given.items()}
+    config = compose_job(choices, settings, config_dir)
 
-    scratch = None if folder else TemporaryDirectory(prefix="ife-")
-    place = Path(scratch.name if scratch else folder or "").expanduser()
-    with recording(place, config) as record:
-        job = Job(
-            title_of(record.content),
-            built["study"],
-            built["corpus"],
-            model._resident,
-            built["mode"],
-            Store(dir=Path(store) if store else None),
-            Tracking(mode="disabled", project="", entity=None, group=None),
-            seed,
-        )
-        findings = job.run(place, record)
-    return Result(place, record.content, findings, scratch)
+    def run_in(place: Path) -> Result:
+        with starting_run(config, place) as run:
+            return run_job(config, run, model)
 
-
-def _built(group: str, values: dict[str, Any]) -> Any:
-    try:
-        return class_of(values)(**{key: v for key, v in values.items() if key != "_target_"})
-    except ValidationError as error:
-        raise UserError(explain_invalid(group, error)) from None
+    return in_folder(folder, run_in)

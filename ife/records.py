@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-    from pydantic import ValidationError
 
 SCORING_TOLERANCE = 1e-3
 """Two ways of computing a sentence's float32 log-prob agree at least this closely."""
@@ -25,9 +25,6 @@ VERB, FULL_STOP = "verb", "full stop"
 ALONE, CONTROL = "alone", "control"
 """Control primes: a verb in neither structure, and a demonstration's answer to another problem."""
 
-RUN_FORMAT_VERSION = 1
-"""Of a run folder. Added files, columns and keys leave it as it is."""
-
 
 class UserError(Exception):
     """A problem the user can fix. Its message is one line with the cause and the remedy."""
@@ -40,18 +37,6 @@ class Diverged(UserError):
 def gist(error: BaseException) -> str:
     """A library's error as a clause for a one-line message."""
     return str(error).strip().partition("\n")[0].rstrip(".: ") or type(error).__name__
-
-
-def explain_invalid(group: str, error: "ValidationError") -> str:
-    problem = error.errors()[0]
-    key = ".".join([group, *map(str, problem["loc"][:1])])
-    if problem["type"] == "extra_forbidden":
-        return f"{key} is not a setting. `python -m ife.run --help` lists the settings."
-    if problem["type"] == "missing":
-        return f"{key} has no value. Give it one."
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    where = f"{key}={problem['input']}" if problem["loc"] else group
-    return f"{where}: {reason.rstrip('.')}."
 
 
 class Region(NamedTuple):
@@ -100,7 +85,7 @@ class Item:
         return replace(self, sequences=self.exposures[:2])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Corpus:
     structures: tuple[str, ...]
     """The structure whose share is measured, then its alternative. A task has only `ANSWER`."""
@@ -122,17 +107,20 @@ class Corpus:
     def prime_structures(self) -> tuple[str, ...]:
         return ((DEMONSTRATION,) if self.is_task else self.structures) + self.control_primes
 
-    def distinct_primes(self) -> set[str]:
-        return {prime for item in self.items for prime in item.prime.sentences}
+    @cached_property
+    def exposures(self) -> list[str]:
+        return sorted({exposure for item in self.items for exposure in item.exposures})
 
-    def distinct_exposures(self) -> set[str]:
-        return {exposure for item in self.items for exposure in item.exposures}
+    @cached_property
+    def prime_regions(self) -> dict[str, tuple[Region, ...]]:
+        return _regions_by_sentence(item.prime for item in self.items)
 
+    @cached_property
     def target_regions(self) -> dict[str, tuple[Region, ...]]:
-        return regions_by_sentence(item.target for item in self.items)
+        return _regions_by_sentence(item.target for item in self.items)
 
 
-def regions_by_sentence(all_twins: Iterable[Twins]) -> dict[str, tuple[Region, ...]]:
+def _regions_by_sentence(all_twins: Iterable[Twins]) -> dict[str, tuple[Region, ...]]:
     return {
         sentence: twins.regions_of(side)
         for twins in dict.fromkeys(all_twins)
@@ -181,8 +169,13 @@ class Need(IntEnum):
 
     SCORES = auto()
     LAYERS = auto()
+    ADAPTER = auto()
     GRADIENTS = auto()
     ALL_WEIGHTS = auto()
+
+    @property
+    def changes_weights(self) -> bool:
+        return self in (Need.ADAPTER, Need.ALL_WEIGHTS)
 
 
 class Notes(Protocol):
@@ -210,7 +203,7 @@ class UnitScores:
     unit: Unit
     targets: Sequence[TokenScores]
     """Once the prime has reached the model."""
-    prime: TokenScores | None
-    """The prime's own scores, unprimed."""
+    prime: TokenScores | None = None
+    """The prime's own scores, unprimed, if the mode came by them on its way."""
     covariates: Mapping[str, float] = field(default_factory=dict)
     """What else the mode measured about this prime, by column name."""

@@ -22,11 +22,12 @@ def scored_primes(folder):
 class Faulty(Concat):
     fault: str
     rank: int
+    pause: int = 0
 
-    def identity(self):
+    def key(self, corpus):
         return {"name": "concat", "fault": self.fault}
 
-    def run(self, model, units, deliver):
+    def score(self, model, units, corpus):
         """A fault happens once in a folder. Until it has, the other processes dawdle."""
         happened, rank = Path(f"happened-{self.fault}"), int(os.environ.get("RANK", 0))
         is_armed = self.fault != "none" and not happened.exists()
@@ -36,9 +37,12 @@ class Faulty(Concat):
             elif is_armed and number == PRIMES_BEFORE_FAULT:
                 happened.write_text(str(os.getpid()))
                 self._go_wrong()
-            super().run(model, [unit], deliver)
+            (batch,) = super().score(model, [unit], corpus)
             with Path(f"scored-{os.getpid()}").open("a") as diary:
                 print(unit.prime, file=diary)
+            if is_armed and self.fault == "hang" and number == PRIMES_BEFORE_FAULT - 1:
+                time.sleep(self.pause)
+            yield batch
 
     def _go_wrong(self):
         if self.fault == "raise":

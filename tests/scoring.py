@@ -1,29 +1,33 @@
-"""Scores a corpus as a job does, with nothing written but the store."""
+"""Measures a corpus as a job does, with no analysis."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import pandas as pd
 
-from ife.pipeline.scores import Scores
-from ife.pipeline.scoring import score_stages
-from ife.pipeline.stages import naming_rows, trial_stages
-from ife.pipeline.trials import trial_table
 from ife.records import Corpus
+from ife.runs.folder import recording
 from ife.store.store import Store
-from tests.settings import concat_mode, generated_corpus, local_model
+from ife.studies.job import Job
+from tests.settings import concat_mode, generated_corpus, local_model, priming_study
 
 ITEMS = generated_corpus(targets_per_verb=1, primes_per_verb=2).build().items
 
 
 def score_corpus(corpus, model, mode, store):
-    with naming_rows(corpus):
-        found, effort = score_stages(trial_stages(corpus, mode), model, store)
-    return Scores([each.rows for each in found]), effort
+    """The trials, and the content of run.json."""
+    with TemporaryDirectory() as folder, recording(Path(folder), {}, []) as run:
+        run.save(mode=mode.key(corpus), corpus={"structures": list(corpus.structures)})
+        priming_study().measure(Job(corpus, model, mode, store, run, 0, lambda *_: None))
+        return run.read("trials.parquet"), run.record
 
 
 def score(model, folder, items=ITEMS[:40], mode=None):
     corpus = Corpus(("PD", "DO"), tuple(items))
     settings = local_model(name=model) if isinstance(model, str) else model
-    scores, effort = score_corpus(corpus, settings, mode or concat_mode(), Store(dir=folder))
-    return trial_table(corpus, scores), effort
+    trials, record = score_corpus(corpus, settings, mode or concat_mode(), Store(dir=folder))
+    return trials, SimpleNamespace(**record["work"])
 
 
 def assert_same(one, other):

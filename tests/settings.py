@@ -2,18 +2,15 @@
 
 import pkgutil
 from functools import cache
-from pathlib import Path
 
-from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
-CONF = Path(__file__).parents[1] / "conf"
+from ife.run.config import compose_job
 
 
 @cache
 def _defaults(group, choice):
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        return OmegaConf.to_container(compose("config", [f"{group}={choice}"])[group], resolve=True)
+    return OmegaConf.to_container(compose_job({group: choice})[group], resolve=True)
 
 
 def _builder(group, choice):
@@ -31,3 +28,4 @@ file_corpus = _builder("corpus", "file")
 concat_mode = _builder("mode", "concat")
 finetune_mode = _builder("mode", "finetune")
 vector_mode = _builder("mode", "vector")
+priming_study = _builder("study", "priming")

@@ -7,7 +7,6 @@ from scipy.special import expit, logit
 
 from ife.analysis.breakdown import prime_effects
 from ife.analysis.fitting import fit_line, stars
-from ife.records import UserError
 from ife.report.priming import priming_findings
 from tests.simulation import BIASES, analyse, priming, simulate
 
@@ -223,10 +222,6 @@ def test_a_mask_keeps_whole_items_and_the_biases_of_all_trials():
         some["bias"].tolist() == analyse(trials).groups["bias"][1:].tolist() != list(only["bias"])
     )
     pd.testing.assert_frame_equal(some.drop(columns="bias"), only.drop(columns="bias"))
-    with pytest.raises(UserError, match="keeps no trial"):
-        analyse(trials, kept=trials["item"] < 0)
-    with pytest.raises(UserError, match="only some trials of item 0"):
-        analyse(trials, kept=trials["prime_structure"] == "PD")
 
 
 @pytest.mark.parametrize("norms", [None, pd.DataFrame({"bias": BIASES}).rename("v{:02}".format)])

@@ -129,12 +129,12 @@ def test_a_server_that_cannot_serve_is_refused_by_name(tiny, monkeypatch, dialec
 
 def test_a_server_that_changes_its_model_during_a_job_stops_it(tiny, tmp_path):
     class Swapping(Concat):
-        def run(self, model, units, deliver):
+        def score(self, model, units, corpus):
             server.model = SlowModel(tiny("qwen3"))
-            super().run(model, units, deliver)
+            return super().score(model, units, corpus)
 
     with serving(tiny()) as server, pytest.raises(UserError, match="changed its model"):
-        score(api(server), tmp_path, ITEMS[:4], Swapping())
+        score(api(server), tmp_path, ITEMS[:4], Swapping(name="concat"))
     assert len(list(tmp_path.rglob("*.parquet"))) == 1  # the unprimed scores
 
 

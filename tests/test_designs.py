@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from ife.corpus.generated.alternation import BUILT_IN
-from ife.pipeline.job import _describe
 from ife.records import UserError
+from ife.run.job import describe_corpus
 from tests.settings import generated_corpus
 from tests.slow_reference import SlowModel
 from tests.test_configs import build
@@ -28,7 +28,7 @@ def corpus_of(*overrides):
 
 
 def test_the_default_corpus_is_the_released_one():
-    assert _describe(corpus_of())["hash"].startswith("eaa41d7416d3")
+    assert describe_corpus(corpus_of())["hash"].startswith("eaa41d7416d3")
 
 
 @pytest.mark.parametrize("seed", range(3))

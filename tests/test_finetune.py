@@ -26,8 +26,7 @@ def finetune(update, lr=1e-3, algorithm="Adam", **settings):
 
 
 def run(mode, model, units=UNITS):
-    delivered = []
-    mode.run(model, units, delivered.extend)
+    delivered = [scores for batch in mode.score(model, units, None) for scores in batch]
     assert len(delivered) == len(units)
     return {scores.unit.prime: scores for scores in delivered}
 
@@ -123,14 +122,13 @@ def test_the_model_is_bit_identical_afterwards(tiny, update, ending):
     requests = [Request(target) for target in TARGETS]
     unprimed = model.score(requests)
 
-    def interrupt(_):
-        raise KeyboardInterrupt
-
     if ending == "normally":
         run(finetune(update), model)
     elif ending == "interrupted":
+        batches = finetune(update).score(model, UNITS, None)
+        next(batches)
         with pytest.raises(KeyboardInterrupt):
-            finetune(update).run(model, UNITS, interrupt)
+            batches.throw(KeyboardInterrupt)
     else:
         with pytest.raises(UserError):
             run(finetune(update, lr=1e30), model)
@@ -167,7 +165,5 @@ def test_no_learning_gives_the_unprimed_scores(tiny, update, nothing):
 @both_updates
 @pytest.mark.parametrize("lr", [0.1, 1e30], ids=["finite", "overflowing"])
 def test_a_diverging_loss_stops_the_job_before_any_score(gpt2, update, lr):
-    delivered = []
     with pytest.raises(UserError, match=r"diverged on 'An? .*Lower optimizer\.lr"):
-        finetune(update, lr, steps=3).run(gpt2, UNITS, delivered.extend)
-    assert not delivered
+        next(finetune(update, lr, steps=3).score(gpt2, UNITS, None))

@@ -181,13 +181,13 @@ def test_kept_scores_do_not_make_the_heap_grow(tiny):
     sizes = []
 
     class Wasteful(Concat):
-        def run(self, model, units, deliver):
+        def score(self, model, units, corpus):
             for unit in units:
                 torch.empty(1 << 24)
                 own = TokenScores(np.zeros(9), range(9))
-                deliver([UnitScores(unit, [own] * len(unit.targets), own if unit.prime else None)])
+                yield [UnitScores(unit, [own] * len(unit.targets), own if unit.prime else None)]
                 sizes.append(psutil.Process().memory_info().vms)
 
     items = generated_corpus(targets_per_verb=1).build().items
-    score(tiny(), None, items, Wasteful())
+    score(tiny(), None, items, Wasteful(name="concat"))
     assert sizes[-1] - sizes[20] < 10 * 4 * (1 << 24)

@@ -2,8 +2,11 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import pandas as pd
+import psutil
+import pytest
 
 from tests import slurm_stand_in
 from tests.command import (
@@ -33,6 +36,26 @@ def test_parallel_jobs_share_one_store(tiny, tmp_path):
         assert effort.scored_trials == 0
         assert_same(pd.read_parquet(folder / "trials.parquet"), score(name, None, ITEMS)[0])
         assert_same(pd.read_parquet(folder / "trials.parquet"), expected)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL], ids=["kill", "kill -9"])
+def test_killing_a_parallel_sweep_leaves_no_worker(tiny, tmp_path, stop):
+    """One worker is in the middle of a job, and the others have none."""
+    settings = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL, *faulty("hang")
+    launcher = "hydra/launcher=parallel", "hydra.launcher.n_jobs=2"
+    process = start_command(tmp_path, "-m", *launcher, *settings)
+    wait_until((tmp_path / "happened-hang").exists)
+    started = psutil.Process(process.pid).children(recursive=True)
+    assert int((tmp_path / "happened-hang").read_text()) in [each.pid for each in started]
+    process.send_signal(stop)
+
+    def is_gone(each):
+        with suppress(psutil.NoSuchProcess):
+            return each.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    wait_until(lambda: all(map(is_gone, started)))
+    finish(process)
 
 
 def test_a_pre_empted_slurm_job_resumes(tiny, tmp_path):

@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from ife.corpus.files.alignment import find_regions, find_verb
-from ife.probing.classifiers import probe_scores
-from ife.probing.examples import places_in, split_items
-from ife.probing.states import States
 from ife.records import Request
 from ife.report.dashboard.page import write_dashboard
+from ife.studies.probes.classifiers import probe_scores
+from ife.studies.probes.examples import places_in, split_items
+from ife.studies.probes.states import States
 from tests.browser import opened, plotted
 from tests.command import job_folders, read_wandb, run_command
 from tests.settings import generated_corpus, local_model

@@ -8,12 +8,12 @@ from random import Random
 import pandas as pd
 import pytest
 
-from ife.pipeline.share import divide
 from ife.records import Unit
+from ife.scoring.scorer import Stage, divide
 from tests.command import SMALL, finish, job_folders, record_of, run_command, start_command
 from tests.faults import faulty, scored_primes
 from tests.scoring import ITEMS, assert_same, score
-from tests.settings import file_corpus
+from tests.settings import concat_mode, file_corpus
 from tests.test_configs import build
 from tests.test_corpus_file import PAIRS
 
@@ -34,11 +34,12 @@ LOOPBACK = socket.if_nameindex()[0][1]
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_shares_hold_each_unit_once_and_cost_alike(seed):
+def test_shards_hold_each_unit_once_and_cost_alike(seed):
     rng = Random(seed)
-    costs = {Unit(str(n), ("t",)): rng.choice([1, 5, 200]) for n in range(rng.randint(1, 60))}
+    sizes = [rng.choice([1, 5, 200]) for _ in range(rng.randint(1, 60))]
+    costs = {Unit(f"{n:02}", ("t" * size,)): 2 + size for n, size in enumerate(sizes)}
     parts = rng.randint(1, 9)
-    shares = divide(list(costs), costs.get, parts)
+    shares = [shard.units for shard in divide(Stage(concat_mode(), list(costs)), parts)]
     assert len(shares) == parts
     assert sorted(u.prime for share in shares for u in share) == sorted(u.prime for u in costs)
     for share in shares:
@@ -66,6 +67,19 @@ def test_three_processes_equal_one_in_a_multirun_of_every_mode(tiny, tmp_path):
         work = record_of(folder)["work"]
         assert (work["processes"], work["scored_trials"]) == (3, alone.scored_trials)
     assert len(list(tmp_path.rglob("offline-run-*"))) == 6 + 1  # and the comparison
+
+
+def test_accelerate_launch_starts_two_processes_that_equal_one(tiny, tmp_path):
+    launcher = "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"
+    address = "--main_process_ip=127.0.0.1", f"--main_process_port={free_port()}"
+    settings = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL, *faulty("none")
+    python = sys.executable, *launcher, *address
+    process = run_command(tmp_path, *settings, python=python, GLOO_SOCKET_IFNAME=LOOPBACK)
+    assert process.returncode == 0, process.stderr
+    (folder,) = job_folders(tmp_path)
+    assert record_of(folder)["work"]["processes"] == len(list(tmp_path.glob("scored-*"))) == 2
+    assert len(scored_primes(tmp_path)) == 88
+    assert_same(pd.read_parquet(folder / "trials.parquet"), score(tiny(), None, ITEMS)[0])
 
 
 def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it(tiny, tmp_path):

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 from ife.corpus.files.scored import read_scored
 from ife.records import UserError
-from ife.report.tables import write_csv
+from ife.runs.files import write_table
 
 RELEASED = Path(__file__).with_name("released")
 WORDS = [("lend", "lent", "to"), ("bake", "baked", "for"), ("owe", "owed", "to")]
@@ -88,7 +88,7 @@ def own_tables():
 
 @pytest.mark.parametrize(("expected", "structures"), list(own_tables()))
 def test_the_jobs_own_csv_reads_back_exactly(tmp_path, expected, structures):
-    write_csv(expected, tmp_path / "trials.csv")
+    write_table(expected, tmp_path / "trials.csv")
     trials, found = read(tmp_path / "trials.csv")
     assert found == structures
     assert_frame_equal(trials, expected, check_exact=True)

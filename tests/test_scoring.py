@@ -12,8 +12,6 @@ from ife.backends.tree.packing import pack
 from ife.backends.tree.plain import PlainScorer
 from ife.backends.tree.prefix_tree import TreeScorer
 from ife.backends.tree.scorer import score_now
-from ife.pipeline.scores import describe_makers
-from ife.pipeline.trials import trial_table
 from ife.records import Corpus, Request
 from ife.store.store import Store
 from tests.conftest import GPT2, SMOLLM2
@@ -45,8 +43,7 @@ def slow_sums(name, requests):
 
 
 def concat_trials(corpus, settings):
-    scores, _ = score_corpus(corpus, settings, concat_mode(), Store(dir=None))
-    return trial_table(corpus, scores), describe_makers([scores])
+    return score_corpus(corpus, settings, concat_mode(), Store(dir=None))
 
 
 def test_gpt2_gives_the_authors_values(reference):

@@ -9,15 +9,19 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from ife.backends.hf.settings import LocalModel
 from ife.modes.concat import Concat
 from ife.modes.finetune.optimizer import Optimizer
 from ife.modes.finetune.training import Finetune
-from ife.records import Corpus, Need, UserError
+from ife.records import Need, TokenScores, Unit, UnitScores, UserError
+from ife.store.rows import to_rows
 from ife.store.store import Store
+from ife.studies.priming.drift import NEUTRAL_TEXT
 from tests.command import (
     SMALL,
     finish,
@@ -28,10 +32,12 @@ from tests.command import (
     wait_until,
 )
 from tests.faults import PRIMES_BEFORE_FAULT, faulty, scored_primes
-from tests.scoring import ITEMS, assert_same, score, score_corpus
+from tests.scoring import ITEMS, assert_same, score
 from tests.settings import concat_mode, file_corpus, finetune_mode, local_model
 from tests.test_corpus_file import PAIRS
 from tests.test_finetune import finetune
+
+COUNTING_POOL = pa.proxy_memory_pool(pa.default_memory_pool())  # it must outlive what it gave
 
 
 @pytest.mark.parametrize("mode", [concat_mode(), finetune("lora", steps=2)], ids=["concat", "lora"])
@@ -56,7 +62,7 @@ def test_overlapping_corpora_score_each_trial_once(tiny, tmp_path):
 def test_modes_share_only_their_unprimed_scores(tiny, tmp_path):
     assert score(tiny(), tmp_path)[1].scored_unprimed > 0
     _, effort = score(tiny(), tmp_path, mode=finetune("full", steps=1))
-    assert (effort.scored_unprimed, effort.reused_trials) == (0, 0)
+    assert (effort.scored_unprimed, effort.reused_trials) == (len(NEUTRAL_TEXT), 0)
 
 
 def test_every_setting_is_in_the_key_or_known_to_leave_scores_alone(tiny, tmp_path):
@@ -77,8 +83,8 @@ def test_every_setting_is_in_the_key_or_known_to_leave_scores_alone(tiny, tmp_pa
     ]
     settings = {name: getattr(mode, name) for name in Finetune.model_fields}
     for change in mode_changes:
-        assert finetune_mode(**settings | change).identity() != mode.identity(), change
-    assert settings.keys() - set().union(*mode_changes) == {"primes_per_pass"}
+        assert finetune_mode(**settings | change).key(None) != mode.key(None), change
+    assert settings.keys() - set().union(*mode_changes) == {"name", "primes_per_pass"}
 
     def identity(**change):
         return local_model(**{"name": tiny()} | change).pin(Need.SCORES, Store(dir=None)).identity
@@ -122,14 +128,14 @@ def test_weights_overwritten_during_a_job_reach_no_stored_score(tiny, tmp_path):
     copy = shutil.copytree(tiny(), tmp_path / "copy")
 
     class Overwriting(Concat):
-        def run(self, model, units, deliver):
+        def score(self, model, units, corpus):
             with (copy / "model.safetensors").open("r+b") as weights:
                 weights.seek(-4096, os.SEEK_END)
                 weights.write(bytes(4096))
-            super().run(model, units, deliver)
+            return super().score(model, units, corpus)
 
     with pytest.raises(UserError, match="changed during the job"):
-        score(str(copy), tmp_path / "store", mode=Overwriting())
+        score(str(copy), tmp_path / "store", mode=Overwriting(name="concat"))
     assert_same(score(tiny(), tmp_path / "store")[0], score(tiny(), None)[0])
 
 
@@ -156,7 +162,7 @@ def test_a_full_disk_stops_the_job_and_keeps_what_was_stored(tiny, tmp_path, mon
 
     mode = finetune("full", steps=1)
     with monkeypatch.context() as patch:
-        patch.setattr("ife.store.shelf._SECONDS_BETWEEN_PIECES", 0)
+        patch.setattr("ife.store.cache._SECONDS_BETWEEN_PIECES", 0)
         patch.setattr(os, "fsync", fsync)
         with pytest.raises(UserError, match=r"No space left.*the same command"):
             score(tiny(), tmp_path, ITEMS[:200], mode)
@@ -166,25 +172,46 @@ def test_a_full_disk_stops_the_job_and_keeps_what_was_stored(tiny, tmp_path, mon
     assert_same(trials, score(tiny(), None, ITEMS[:200], mode)[0])
 
 
-def test_writers_at_once_lose_nothing(tiny, tmp_path):
-    scores, _ = score_corpus(
-        Corpus(("PD", "DO"), ITEMS[:50]), local_model(name=tiny()), concat_mode(), Store(dir=None)
-    )
+def rows_of(units):
+    scores = TokenScores(np.zeros(12), range(12))
+    return to_rows([UnitScores(unit, [scores] * len(unit.targets)) for unit in units], {})
+
+
+def test_writers_at_once_lose_nothing(tmp_path):
+    units = [Unit(f"prime {n}", ("one", "other")) for n in range(100)]
+    rows = rows_of(units)
 
     def write(start):
-        shelf = Store(dir=tmp_path).shelf("any", {}, {})
-        shelf.add(scores.rows.slice(start, 2))  # each row twice over, from different writers
-        shelf.save()
+        cache = Store(dir=tmp_path).cache("any", {}, {}, [])
+        cache.add(rows.slice(start, 2))  # each row twice over, from different writers
+        cache.save()
 
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(write, range(len(scores.rows))))
-    rows = Store(dir=tmp_path).shelf("any", {}, {}).read("prime", scores.rows["prime"].to_pylist())
-    assert len(rows) == 2 * len(scores.rows) - 1
+        list(pool.map(write, range(len(rows))))
+    assert len(Store(dir=tmp_path).cache("any", {}, {}, units).rows) == 2 * len(rows) - 1
+
+
+def test_reading_takes_memory_for_the_job_and_not_for_the_store(tmp_path):
+    targets = tuple(f"The target {n}." for n in range(1000))
+    for piece in range(20):
+        cache = Store(dir=tmp_path).cache("any", {}, {}, [])
+        cache.add(rows_of([Unit(f"The prime {piece}, {n}.", targets) for n in range(10)]))
+        cache.save()
+    wanted = [Unit(f"The prime {piece}, 3.", targets[:2]) for piece in range(20)]
+    usual, counting = pa.default_memory_pool(), COUNTING_POOL
+    pa.set_memory_pool(counting)
+    try:
+        rows = Store(dir=tmp_path).cache("any", {}, {}, wanted).rows
+    finally:
+        pa.set_memory_pool(usual)
+    assert len(rows) == 40
+    assert 0 < counting.max_memory() < 20 * cache.rows.nbytes / 4
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 def test_the_same_command_resumes(tiny, tmp_path, stop):
     command = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL, *faulty("hang")
+    command += (f"+mode.pause={5 * (stop == signal.SIGKILL)}",)
     process = start_command(tmp_path, *command)
     wait_until((tmp_path / "happened-hang").exists)
     if stop == signal.SIGKILL:  # it has had no warning, so this shows that pieces come by the clock
@@ -224,6 +251,7 @@ def test_a_store_of_format_1_still_answers(tmp_path, monkeypatch, mode):
     released = PAIRS.parent / "released"
     folder = shutil.copytree(released / "store-1", tmp_path / "store")
     monkeypatch.delattr(LocalModel, "load")
+    monkeypatch.setattr("ife.studies.priming.measure.drift_units", lambda _: [])  # it has none
     groups = build(f"mode={mode}", "model.device=cpu")
     trials, _ = score(
         groups["model"], folder, file_corpus(path=PAIRS).build().items, groups["mode"]

@@ -68,7 +68,7 @@ def test_the_further_priming_effects_equal_their_definitions(surrounded):
 
 
 def test_tokens_words_and_regions_sum_to_the_sentence(experiment, tiny, monkeypatch):
-    monkeypatch.setattr("ife.pipeline.breakdown._TRIALS_AT_ONCE", 501)
+    monkeypatch.setattr("ife.studies.priming.breakdown._TRIALS_AT_ONCE", 501)
     result, slow = experiment(small("nopronoun")), SlowModel(tiny())
     trials = result.trials.set_index(KEYS).sort_index()
     for level in ("tokens", "words", "regions"):
@@ -221,9 +221,29 @@ def test_pairs_are_scored_in_their_order(tiny):
     )
 
 
+def test_records_are_scored_by_their_values_and_nothing_else_is_a_pair(tiny):
+    model, pair = ife.load_model(tiny()), ("A chef left.", "The map.")
+    record = {"target": pair[1], "prime": pair[0]}
+    expected = ife.score_pairs(model, [pair])
+    for pairs in ([record], pd.DataFrame([record])):
+        pd.testing.assert_frame_equal(ife.score_pairs(model, pairs), expected)
+    wrong = (
+        {pair: 1},
+        record,
+        [set(pair)],
+        [{"a": "b", "c": "d"}],
+        ["ab"],
+        [(pair[0], "NA")],
+        [(np.nan, "A.")],
+    )
+    for pairs in wrong:
+        with pytest.raises(ife.UserError, match="Give a"):
+            ife.score_pairs(model, pairs)
+
+
 def test_the_api_names_a_mistake(experiment):
     for corpus, named in (
-        ("datives", "no corpus 'datives'"),
+        ("datives", "no corpus=datives"),
         (small(size=3), "corpus.size is not"),
         ("file", "corpus.path has no"),
     ):

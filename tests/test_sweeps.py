@@ -11,10 +11,9 @@ import wandb
 import yaml
 from hydra import compose, initialize_config_dir
 
-from ife.pipeline.drift import NEUTRAL_TEXT, drift_units
-from ife.pipeline.job import Job
-from ife.pipeline.run_record import recording
-from ife.report.tracking import Tracking
+from ife.run.config import compose_job
+from ife.run.job import run_job, starting_run
+from ife.studies.priming.drift import NEUTRAL_TEXT, drift_units
 from tests.command import SMALL, job_folders, read_wandb, record_of, run_command
 from tests.conftest import ROOT
 from tests.settings import file_corpus
@@ -27,6 +26,7 @@ from tests.test_corpus_file import PAIRS
 def sweep(tiny, tmp_path_factory):
     home = tmp_path_factory.mktemp("sweep")
     settings = f"model.name={tiny()}", "corpus=file", f"corpus.path={PAIRS}", "mode.steps=2"
+    settings += ("wandb.stimuli=true",)
     process = run_command(home, "experiment=lr-sweep", "optimizer.lr=1e30,null,1e-2", *settings)
     (folder,) = home.glob("multirun/*/*")
     return folder, process
@@ -86,13 +86,11 @@ def test_a_wandb_fault_costs_no_result(tiny, tmp_path, monkeypatch, caplog, brok
 
     monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("WANDB_CACHE_DIR", str(tmp_path))
-    groups = build(f"model.name={tiny()}", "corpus=file", f"corpus.path={PAIRS}", "store.dir=null")
-    parts = (groups[name] for name in ("study", "corpus", "model", "mode", "store"))
-    with monkeypatch.context() as patch, recording(tmp_path, {}) as record:
+    settings = {"model.name": tiny(), "corpus.path": PAIRS, "store.dir": None}
+    config = compose_job({"corpus": "file"}, settings | {"wandb.mode": "offline"})
+    with monkeypatch.context() as patch, starting_run(config, tmp_path) as run:
         patch.setattr(f"wandb.{broken}", fail)
-        Job("any", *parts, Tracking(mode="offline", project="ife", entity=None, group=None), 0).run(
-            tmp_path, record
-        )
+        run_job(config, run)
     wandb.teardown()
     assert "no W&B today" in caplog.text
     assert record_of(tmp_path)["status"] == "finished"
@@ -127,6 +125,6 @@ def test_an_experiment_is_a_sweep_whose_every_choice_builds(name, jobs, mode):
         hydra = compose("config", [f"experiment={name}"], return_hydra_config=True).hydra
     swept = {key: values.split(",") for key, values in hydra.sweeper.params.items()}
     assert (hydra.mode.name, np.prod([len(v) for v in swept.values()])) == ("MULTIRUN", jobs)
-    assert build(f"experiment={name}")["mode"].describe() == mode
+    assert build(f"experiment={name}")["mode"].key(None).items() >= mode.items()
     for key, values in swept.items():
         assert len({repr(build(f"experiment={name}", f"{key}={v}")) for v in values}) == len(values)

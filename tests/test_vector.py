@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from ife.pipeline.stages import units_of
 from ife.records import Corpus, UserError
+from ife.scoring.scorer import primed
 from tests.conftest import GPT2, small
 from tests.scoring import ITEMS, score
 from tests.settings import local_model, vector_mode
@@ -76,15 +76,15 @@ def test_the_mean_over_primes_is_part_of_the_key(tiny, tmp_path):
 
 @pytest.mark.parametrize("ending", ["normally", "with an error"])
 def test_hooks_are_gone_afterwards(tiny, ending):
-    model, mode = (
-        local_model(name=tiny()).load(),
-        vector_mode().for_corpus(Corpus(("PD", "DO"), SOME)),
-    )
+    model = local_model(name=tiny()).load()
+    batches = vector_mode().score(model, primed(None, SOME).units, Corpus(("PD", "DO"), SOME))
+    next(batches)
+    assert [m for m in model.network.modules() if m._forward_hooks]
     if ending == "normally":
-        mode.run(model, units_of(SOME), lambda _: None)
+        list(batches)
     else:
         with pytest.raises(ZeroDivisionError):
-            mode.run(model, units_of(SOME), lambda _: 1 / 0)
+            batches.throw(ZeroDivisionError)
     assert not [m for m in model.network.modules() if m._forward_hooks or m._forward_pre_hooks]
 
 

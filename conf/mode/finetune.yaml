@@ -1,5 +1,6 @@
 # Train on the prime alone, score its targets with no context, restore the weights.
 _target_: ife.modes.finetune.training.Finetune
+name: finetune
 # lora, or full for all weights.
 update: lora
 # Optimizer steps on each prime.

@@ -1,5 +1,8 @@
 # Priming and its inverse frequency effect.
-_target_: ife.pipeline.studies.priming.Priming
+_target_: ife.studies.priming.measure.Priming
+name: priming
+# Analyses only the trials that meet a condition, as in "prime_group != 'take'".
+where: null
 # A table of verb and bias, or DAIS's file, to take the place of the model's own verb biases.
 norms: null
 # Columns of the trials or the norms that `controlled` and `net` hold fixed. null takes the prime's

@@ -22,7 +22,7 @@ def slope_differences(
     usable = {
         number: groups
         for number, groups in enumerate(runs)
-        if column in groups and groups["bias"].nunique() >= FEWEST_VERBS
+        if {column, "bias"} <= set(groups) and groups["bias"].nunique() >= FEWEST_VERBS
     }
     chosen = [number for number in baselines if number in usable]
     pairs = pd.MultiIndex.from_product([list(usable), chosen], names=["run", "baseline"])

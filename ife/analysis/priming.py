@@ -14,7 +14,7 @@ from ife.analysis.fitting import MIN_POINTS, Fit, apart_from, fit_line, slopes
 from ife.analysis.results import Axes, Results, value_column
 from ife.analysis.uncertainty import Uncertainty, Unfitted, controlled_line
 from ife.analysis.verdict import Finding, Question, Verdict, judge, not_tested
-from ife.records import ALONE, ANSWER, CONTROL, DEMONSTRATION, SCORING_TOLERANCE, UserError
+from ife.records import ALONE, ANSWER, CONTROL, DEMONSTRATION, SCORING_TOLERANCE
 
 _TASK_AXES = Axes("Difficulty: the answer's unprimed surprisal", "Change in the answer's log-prob")
 _EFFECT = "The inverse frequency effect"
@@ -35,8 +35,6 @@ def analyse(
     `norms`, by verb, take the biases' place, and verbs without one are left out of the fits.
     `controls` are columns of the trials or the norms, and None means the default ones.
     """
-    if not 0 < bound < np.inf:
-        raise UserError(f"The bound is {bound}. Give the size of a slope, such as 0.03.")
     is_task, measured = tuple(structures) == (ANSWER,), structures[0]
     held = control_table(trials, structures, norms, controls)
     pairs = st.pair_up(trials, structures)
@@ -48,7 +46,7 @@ def analyse(
     # In a crossed design the biases come from the very sets that the slope does.
     sets = pairs["set_id"].nunique() if "set" in pairs and norms is None and not is_task else None
     if kept is not None:
-        pairs = pairs[pairs["item"].isin(_whole_items(trials, kept))]
+        pairs = pairs[pairs["item"].isin(trials["item"][kept])]
 
     effects = task_effects(pairs) if is_task else alternation_effects(pairs, structures)
     sections, words = effects.sections, effects.words
@@ -193,18 +191,6 @@ class _Fits:
             )
         if np.ptp(self.bias) < SCORING_TOLERANCE:
             raise Unfitted(f"all {self.noun} have the same bias, so no line can be fitted.")
-
-
-def _whole_items(trials: pd.DataFrame, kept: pd.Series) -> pd.Series:
-    items = trials["item"][kept]
-    if items.empty:
-        raise UserError("The condition keeps no trial. Check its values against trials.csv.")
-    if len(split := items[items.isin(trials["item"][~kept])]):
-        raise UserError(
-            f"The condition keeps only some trials of item {split.iloc[0]}, and they are compared "
-            "with each other. Use columns that an item's trials share, such as prime_group."
-        )
-    return items
 
 
 def _against_norms(groups: pd.DataFrame) -> tuple[dict[str, float | None], str]:

@@ -1,79 +1,59 @@
 """What every mode provides."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Generator, Sequence
 from itertools import islice
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
-from ife.records import Corpus, Need, Request, TokenScores, Unit, UnitScores
+from pydantic import BaseModel
 
-Deliver: TypeAlias = Callable[[Sequence[UnitScores]], None]
+from ife.records import Corpus, Need, TokenScores, Unit, UnitScores
+
+Batches: TypeAlias = Generator[list[UnitScores], None, None]
 
 
-class Measurement(Protocol):
-    """Something that the model does for each unit, and whose results are stored."""
+class Mode(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=False):
+    """Its fields are the settings in its YAML file."""
+
+    name: str
 
     @property
     def need(self) -> Need:
-        """`run` gets a `LanguageModel`, or any `Model` if it needs only scores."""
-        ...
+        """`score` gets any `Model` if it needs only scores, and otherwise a `LanguageModel`."""
+        return Need.SCORES
 
-    @property
-    def changes_weights(self) -> bool:
-        """If so, the job also measures drift."""
-        ...
+    def key(self, corpus: Corpus) -> dict[str, Any]:
+        """All that affects a score. run.json records it, and the store reuses scores by it."""
+        return self.model_dump(mode="json")
 
-    def identity(self) -> dict[str, Any]:
-        """Its `name` and all else that affects a score. Stored scores are reused if it is equal."""
-        ...
+    @abstractmethod
+    def score(self, model: Any, units: Sequence[Unit], corpus: Corpus) -> Batches:
+        """Yields each unit's scores once, in any order, and leaves the model as it was.
 
-    def requests(self, unit: Unit) -> list[Request]:
-        """The texts that the model will read for this unit."""
-        ...
-
-    def cost(self, unit: Unit) -> float:
-        """In characters that pass once through the model."""
-        ...
-
-    def run(self, model: Any, units: Sequence[Unit], deliver: Deliver) -> None:
-        """Deliver each unit's scores once, in any order, and leave the model as it was."""
-        ...
+        `units` are those of the corpus that are left to this process.
+        """
 
 
-class Mode(Measurement, Protocol):
-    @property
-    def scores_primes(self) -> bool:
-        """Whether it delivers each prime's own scores. If not, they are scored apart."""
-        ...
-
-    def describe(self, layers: int | None = None) -> dict[str, Any]:
-        """Its name and settings as they take effect, in a model of this depth, for run.json."""
-        ...
-
-    def for_corpus(self, corpus: Corpus) -> "Mode":
-        """A chance to learn what it must know of the whole corpus, before that is divided."""
-        ...
-
-
-def in_batches(
-    units: Sequence[Unit], cost: Callable[[Unit], float], limit: int
-) -> list[list[Unit]]:
+def in_batches(units: Sequence[Unit], characters: int) -> list[list[Unit]]:
     """In alphabetical order, so that primes that begin alike share a tree."""
     batches: list[list[Unit]] = []
     spent = float("inf")
     for unit in sorted(units, key=lambda unit: unit.prime):
-        if spent >= limit:
+        if spent >= characters:
             batches.append([])
             spent = 0
         batches[-1].append(unit)
-        spent += cost(unit)
+        spent += len(unit.prime) + sum(map(len, unit.targets))
     return batches
 
 
-def by_unit(batch: Sequence[Unit], scores: Sequence[TokenScores]) -> list[UnitScores]:
-    """`scores` has each unit's prime, unless it has none, and then its targets."""
+def by_unit(
+    batch: Sequence[Unit], scores: Sequence[TokenScores], with_primes: bool
+) -> list[UnitScores]:
+    """`scores` has each unit's targets, `with_primes` after the prime of a unit that has one."""
     remaining = iter(scores)
     divided = []
     for unit in batch:
-        prime = next(remaining) if unit.prime else None
+        prime = next(remaining) if with_primes and unit.prime else None
         divided.append(UnitScores(unit, list(islice(remaining, len(unit.targets))), prime))
     return divided

@@ -1,17 +1,18 @@
 """What a study has found, in the forms that the terminal, the folder and W&B take."""
 
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ife.report.drawing import figure_style
-from ife.report.tables import write_csv
 from ife.report.templates import TEMPLATES
+from ife.runs.folder import RunFolder
+from ife.runs.labels import title_of
+from ife.runs.sharing import shareable
 
 _DETAILS = ("model", "mode", "corpus", "scoring", "hardware", "versions", "config")
 
@@ -36,24 +37,22 @@ class Findings:
             figure.suptitle(title, fontsize=11, wrap=True)
         return figure
 
-    def write(self, title: str, record: Mapping[str, Any], folder: Path) -> dict[str, Path]:
-        """Returns each figure's PNG file by name. `record` is the content of run.json."""
+    def write(self, run: RunFolder) -> None:
+        title, images = title_of(run.record), {}
         for name, table in self.tables.items():
-            write_csv(table, folder / f"{name}.csv")
-        (folder / "figures").mkdir(exist_ok=True)
-        images = {name: folder / "figures" / f"{name}.png" for name in self.drawings}
-        for name, path in images.items():
+            run.write(f"{name}.csv", table)
+        for name in self.drawings:
             with figure_style():
-                figure = self.figure(name, title)
-                figure.savefig(path, dpi=200)
+                figure, image = self.figure(name, title), run.file(f"figures/{name}.png")
+                figure.savefig(image, dpi=200)
                 figure.set_layout_engine("none")  # laid out once, for both formats
-                figure.savefig(path.with_suffix(".pdf"), dpi=200)
-        details = pd.json_normalize({name: record[name] for name in _DETAILS}).iloc[0]
+                figure.savefig(run.file(f"figures/{name}.pdf"), dpi=200)
+            images[name] = b64encode(image.read_bytes()).decode()
+        details = shareable({name: run.record[name] for name in _DETAILS if name in run.record})
         page = TEMPLATES.get_template(self.template).render(
             title=title,
-            figures={name: b64encode(path.read_bytes()).decode() for name, path in images.items()},
-            details=details.dropna().to_dict(),
+            figures=images,
+            details=pd.json_normalize(details).iloc[0].dropna().to_dict(),
             **self.page_values,
         )
-        (folder / "report.html").write_text(page, encoding="utf-8")
-        return images
+        run.file("report.html").write_text(page, encoding="utf-8")

@@ -38,7 +38,7 @@ def probe_findings(table: pd.DataFrame, split: dict[str, Any]) -> Findings:
         summary=text.summary(wide, words),
         tables={"probes": table},
         drawings={f"probes_{label}": partial(heat_map_figure, panels[label]) for label in panels},
-        sections={"split": split},
+        sections={},
         numbers={
             f"probes/{r.label}/{r.probe}/{r.position}/best{'_control' * r.control}": r.score
             for r in best.itertuples()

@@ -20,13 +20,14 @@ def priming_findings(
     is_task = results.pairs["target_structure"].iloc[0] == ANSWER
     words, slopes = [*results.words], text.about_slopes(results)
     headline = f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}"
-    if training:
-        loss, drift = training["prime_loss"], training["drift"]["mean"]
-        headline += f", drift {drift:+.3f}"
+    if loss := training.get("prime_loss"):
         words.append(
             f"Training takes a prime's loss from {loss['before']:.2f} to {loss['after']:.2f} nats "
-            f"a token. Drift: the loss on neutral text changes by {drift:+.3f}."
+            "a token."
         )
+    if drift := training.get("drift"):
+        headline += f", drift {drift['mean']:+.3f}"
+        words.append(f"Drift: the loss on neutral text changes by {drift['mean']:+.3f}.")
     groups = results.groups
     has_own_bias = "model_bias" in groups or ("bias" in groups and "norms" not in results.effects)
     has_signals = "effect" in primes and not primes.filter(regex="surprisal|^gradient_norm").empty

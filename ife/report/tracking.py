@@ -1,19 +1,23 @@
 """One Weights & Biases run for each job, and one that compares a sweep's jobs."""
 
+import json
 import logging
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel
 
-from ife.records import Diverged, UserError
+from ife.records import ANSWER, Diverged, UserError
 from ife.report.findings import Findings
-from ife.report.run_settings import Settings, settings_of
+from ife.runs.files import LOGS, RECORD
+from ife.runs.folder import RunFolder
+from ife.runs.labels import Settings, settings_of
+from ife.runs.sharing import shareable
 
 if TYPE_CHECKING:
     import wandb
@@ -23,7 +27,18 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_PROGRESS = 5
 _SECONDS_FOR_UPLOAD = 300  # or an outage would hold up a sweep for ever
 _MOST_TABLE_ROWS = 5000  # a longer table is slow to log, and is in the artifact
-_UPLOADED = (".csv", ".parquet", ".json", ".html")
+_WITHOUT_SENTENCES = ("fits.", "regression.", "region_effects.", "probes.", "vector_map.")
+# W&B would otherwise record the host, the user, the command line, and paths on this machine.
+_ANONYMOUS: dict[str, Any] = {
+    "host": "",
+    "x_disable_meta": True,
+    "x_disable_machine_info": True,
+    "x_save_requirements": False,
+    "disable_git": True,
+    "disable_code": True,
+    "disable_job_creation": True,
+    "console": "off",
+}
 
 
 @contextmanager
@@ -35,8 +50,8 @@ def _never_fatal() -> Iterator[None]:
 
 
 class Tracker:
-    def __init__(self, run: "wandb.Run | None") -> None:
-        self._run = run
+    def __init__(self, run: "wandb.Run | None", may_send_stimuli: bool) -> None:
+        self._run, self._may_send_stimuli = run, may_send_stimuli
         self._last_progress = time.monotonic()
 
     def progress(self, done: int, total: int) -> None:
@@ -46,41 +61,49 @@ class Tracker:
             with _never_fatal():
                 self._run.log({"progress/trials": done, "progress/fraction": done / total})
 
-    def findings(
-        self,
-        findings: Findings,
-        figures: Mapping[str, Path],
-        record: Mapping[str, Any],
-        folder: Path,
-    ) -> None:
+    def findings(self, findings: Findings, run: RunFolder) -> None:
         if not self._run:
             return
         import wandb
 
+        # trials.csv is only a larger copy of trials.parquet.
+        names = [n for n in run.record["files"] if n not in (*LOGS, "trials.csv")]
+        if not (self._may_send_stimuli or run.record["corpus"]["is_built_in"]):
+            # A task's groups are sentences, and its figures name them.
+            is_task = run.record["corpus"]["structures"] == [ANSWER]
+            safe = _WITHOUT_SENTENCES + (() if is_task else ("groups.csv", "figures/"))
+            names = [name for name in names if name.startswith(safe)]
+        images = [name for name in names if name.endswith(".png")]
         with _never_fatal():
-            self._run.config.update(settings_of(record), allow_val_change=True)
-            tables = {name: t for name, t in findings.tables.items() if len(t) <= _MOST_TABLE_ROWS}
+            self._run.config.update(settings_of(run.record), allow_val_change=True)
             self._run.log(
                 findings.numbers
-                | {f"figures/{name}": wandb.Image(str(path)) for name, path in figures.items()}
-                | {name: wandb.Table(dataframe=table) for name, table in tables.items()}
+                | {name.removesuffix(".png"): wandb.Image(run.path / name) for name in images}
+                | {
+                    name: wandb.Table(dataframe=table)
+                    for name, table in findings.tables.items()
+                    if f"{name}.csv" in names and len(table) <= _MOST_TABLE_ROWS
+                }
             )
-        # trials.csv is only a larger copy of trials.parquet.
-        kept = [path for path in folder.iterdir() if path.suffix in _UPLOADED]
-        self._upload("results", [path for path in kept if path.name != "trials.csv"])
+        files = [run.path / name for name in names if not name.startswith("figures/")]
+        self._upload("results", files, shareable(run.record))
 
-    def comparison(self, table: pd.DataFrame, files: Sequence[Path]) -> None:
-        """The first of `files` is the dashboard."""
+    def comparison(self, table: pd.DataFrame, files: Sequence[Path], has_stimuli: bool) -> None:
+        """The first of `files` is the dashboard, which may quote sentences."""
         if not self._run:
             return
         import wandb
 
         with _never_fatal():
-            page = wandb.Html(files[0].read_text(encoding="utf-8"), inject=False)
-            self._run.log({"table1": wandb.Table(dataframe=table), "dashboard": page})
+            logged: dict[str, Any] = {"table1": wandb.Table(dataframe=table)}
+            if has_stimuli and not self._may_send_stimuli:
+                files = files[1:]
+            else:
+                logged["dashboard"] = wandb.Html(files[0].read_text("utf-8"), inject=False)
+            self._run.log(logged)
         self._upload("comparison", files)
 
-    def _upload(self, kind: str, files: Sequence[Path]) -> None:
+    def _upload(self, kind: str, files: Sequence[Path], record: Any = None) -> None:
         import wandb
 
         assert self._run
@@ -88,6 +111,9 @@ class Tracker:
             artifact = wandb.Artifact(f"{kind}-{self._run.id}", type=kind)
             for path in files:
                 artifact.add_file(str(path), skip_cache=True)
+            if record:
+                with artifact.new_file(RECORD) as file:
+                    json.dump(record, file, indent=2)
             self._run.log_artifact(artifact)
 
 
@@ -96,26 +122,14 @@ class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
     project: str
     entity: str | None
     group: str | None
-
-    def for_sweep(self, folder: Path) -> Self:
-        """Unless a group is given, a sweep's runs are gathered under the name of its folder."""
-        return self.model_copy(update={"group": self.group or "/".join(folder.parts[-2:])[-120:]})
-
-    def start(
-        self, name: str, record: Mapping[str, Any], folder: Path
-    ) -> AbstractContextManager[Tracker]:
-        return self._tracking(name, "job", settings_of(record), folder)
-
-    def log_comparison(self, table: pd.DataFrame, files: Sequence[Path], folder: Path) -> None:
-        with self._tracking("comparison", "summary", {}, folder) as tracker:
-            tracker.comparison(table, files)
+    stimuli: bool
 
     @contextmanager
-    def _tracking(self, name: str, kind: str, config: Settings, folder: Path) -> Iterator[Tracker]:
+    def start(self, name: str, kind: str, config: Settings, folder: Path) -> Iterator[Tracker]:
         run = None if self.mode == "disabled" else self._new_run(name, kind, config, folder)
         status = "failed"
         try:
-            yield Tracker(run)
+            yield Tracker(run, self.stimuli)
             status = "finished"
         except Diverged:
             status = "diverged"
@@ -155,7 +169,7 @@ class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
                 dir=folder,
                 mode=mode,
                 reinit="create_new",
-                settings=wandb.Settings(console="off", finish_timeout=_SECONDS_FOR_UPLOAD),
+                settings=wandb.Settings(finish_timeout=_SECONDS_FOR_UPLOAD, **_ANONYMOUS),
             )
             log.info("W&B: %s", run.url if mode == "online" else "logging offline")
             return run

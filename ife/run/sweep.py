@@ -1,6 +1,7 @@
-"""Ends a multirun with a dashboard and a table of its jobs."""
+"""Watches over a multirun, and ends it with a dashboard and a table of its jobs."""
 
 import json
+import re
 import shutil
 import sys
 import uuid
@@ -10,10 +11,15 @@ from typing import Any
 
 from hydra.core.utils import JobReturn
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from ife.records import UserError
-from ife.run.mistakes import show_error
+from ife.run.config import build
+from ife.run.watchdog import start_watchdog
+from ife.runs.sharing import shareable
+
+_PAGE = "dashboard.html"
+_watchdogs: list[Any] = []  # their pipes must stay open
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,13 @@ class SweepSummary(Callback):
 
     def __init__(self) -> None:
         self._notes = f".outcomes-{uuid.uuid4().hex}"
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        settings = Path(config.hydra.sweep.dir, "multirun.yaml")
+        if settings.exists() and b"_target_: ife." not in settings.read_bytes():
+            sys.exit(f"Error: {settings} is not from ife. Choose another hydra.sweep.dir.")
+        if jobs_at_once(config.hydra) > 1:
+            _watchdogs.append(start_watchdog())
 
     def on_job_end(self, config: DictConfig, job_return: JobReturn, **kwargs: Any) -> None:
         if isinstance(outcome := job_return.return_value, Outcome):
@@ -60,13 +73,35 @@ class SweepSummary(Callback):
 
 def _compare(config: DictConfig, folders: list[Path]) -> None:
     from ife.report.dashboard.page import write_dashboard
-    from ife.run.settings import build_group
 
     sweep = Path(config.hydra.sweep.dir)
     try:
-        dashboard = write_dashboard(folders, sweep / "dashboard.html")
+        dashboard = write_dashboard(folders, sweep / _PAGE)
         print(f"\nDashboard: {dashboard.page.resolve()}")
-        tracking = build_group("wandb", OmegaConf.to_container(config.wandb, resolve=True))
-        tracking.for_sweep(sweep).log_comparison(dashboard.table, dashboard.files, sweep)
+        group = {"group": wandb_group(config, config.hydra)}
+        tracking = build(config, "wandb").model_copy(update=group)
+        with tracking.start("comparison", "summary", {}, sweep) as tracker:
+            tracker.comparison(dashboard.table, dashboard.files, dashboard.has_stimuli)
     except (UserError, OSError) as error:
         show_error(f"The jobs were not compared: {error}")
+
+
+def wandb_group(config: DictConfig, launch: Any) -> str:
+    """Unless a group is given, a sweep's runs are gathered under the name of its folder."""
+    folder = Path(launch.runtime.cwd, launch.sweep.dir).resolve()
+    # Any parent but the date may be a user's home.
+    date = [folder.parent.name] if re.fullmatch(r"[\d-]+", folder.parent.name) else []
+    return str(config.wandb.group or "/".join([*date, shareable(str(folder))])[-120:])
+
+
+def jobs_at_once(launch: Any) -> int:
+    if "n_jobs" not in launch.launcher:
+        return 1
+    from joblib import effective_n_jobs, parallel_config
+
+    with parallel_config("loky"):
+        return int(effective_n_jobs(launch.launcher.n_jobs))
+
+
+def show_error(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr, flush=True)

@@ -5,8 +5,9 @@ import json
 import sys
 from pathlib import Path
 
-from ife.store.shelf import KEY_FILE
-from ife.store.store import DEFAULT_DIR, Store, bytes_in
+from ife.run.config import compose_job
+from ife.store.cache import KEY_FILE
+from ife.store.store import Store, bytes_in
 
 
 def _contents(folder: Path) -> str:
@@ -22,14 +23,16 @@ def _contents(folder: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m ife.store", description=__doc__)
-    parser.add_argument("dir", nargs="?", type=Path, default=DEFAULT_DIR, help="store.dir")
+    parser.add_argument(
+        "dir", nargs="?", type=Path, default=compose_job().store.dir, help="store.dir"
+    )
     folder = parser.parse_args().dir
     root = Store(dir=folder).root
     if not root or not root.is_dir():
         sys.exit(f"Error: there is no store at {folder}. Name the folder that is store.dir.")
-    shelves = [path for path in root.iterdir() if path.is_dir() and path.name != "notes"]
-    for contents, shelf in sorted((_contents(shelf), shelf) for shelf in shelves):
-        print(f"{bytes_in(shelf) / 1e6:9.2f} MB  {shelf}  {contents}")
+    caches = [path for path in root.iterdir() if path.is_dir() and path.name != "notes"]
+    for contents, cache in sorted((_contents(cache), cache) for cache in caches):
+        print(f"{bytes_in(cache) / 1e6:9.2f} MB  {cache}  {contents}")
     print(f"{bytes_in(root) / 1e6:9.2f} MB  in all")
 
 

@@ -1,31 +1,26 @@
-"""The store's settings, and how a key leads to its shelf."""
+"""The store's settings, and how a key leads to its scores."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from ife.records import UserError
-from ife.store.shelf import FORMAT_VERSION, ScoreCache, hash_of, write_atomically
-
-DEFAULT_DIR = Path(".ife-store")
+from ife.records import Unit, UserError
+from ife.store.cache import FORMAT_VERSION, ScoreCache, hash_of, write_atomically
 
 _METHOD = 1
 """In every key. Raise it when a correction to ife changes what a key's scores should be."""
 
 
 class Store(BaseModel, extra="forbid", frozen=True):
-    dir: Path | None = Field(default=DEFAULT_DIR, strict=False)
+    dir: Path | None = Field(strict=False)
 
     @property
     def root(self) -> Path | None:
         return self.dir and self.dir.expanduser() / f"v{FORMAT_VERSION}"
-
-    def relative_to(self, folder: Path) -> "Store":
-        return Store(dir=self.dir and folder / self.dir.expanduser())
 
     def prepare(self) -> None:
         """A folder that cannot be made is named now, before any model loads."""
@@ -38,10 +33,14 @@ class Store(BaseModel, extra="forbid", frozen=True):
                 f"Cannot make the store at {self.dir}: {error.strerror}. Change store.dir."
             ) from error
 
-    def shelf(self, name: str, model: Mapping[str, Any], mode: Mapping[str, Any]) -> ScoreCache:
+    def cache(
+        self, name: str, model: Mapping[str, Any], mode: Mapping[str, Any], units: Sequence[Unit]
+    ) -> ScoreCache:
         """`model` and `mode` make the key. `name` is the model's, and only a label."""
         key = {"method": _METHOD, "model": model, "mode": mode}
-        return ScoreCache(self.root and self.root / _name_for(key), {"name": name, "key": key})
+        return ScoreCache(
+            self.root and self.root / _name_for(key), {"name": name, "key": key}, units
+        )
 
     def recall(self, subject: Any) -> Any:
         if path := self._note_file(subject):

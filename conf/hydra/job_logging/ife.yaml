@@ -3,21 +3,14 @@ version: 1
 formatters:
   plain:
     format: "%(message)s"
-  stamped:
-    format: "[%(asctime)s] %(message)s"
 handlers:
   console:
     class: logging.StreamHandler
     formatter: plain
     stream: ext://sys.stdout
-  file:
-    class: logging.FileHandler
-    formatter: stamped
-    encoding: utf-8
-    filename: ${hydra.runtime.output_dir}/${hydra.job.name}.log
 root:
   level: WARNING
-  handlers: [console, file]
+  handlers: [console]
 loggers:
   ife:
     level: INFO

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from ife.backends.hf.encoding import Encoded
@@ -23,7 +23,7 @@ from ife.modes.finetune.lora import lora_update
 from ife.modes.finetune.optimizer import Optimizer
 from ife.modes.finetune.penalty import DEFAULT_FILLER, FillerPenalty, read_paragraphs
 from ife.modes.finetune.updates import Update, full_update
-from ife.modes.mode import Deliver
+from ife.modes.mode import Batches, Mode
 from ife.records import Corpus, Diverged, Need, Request, TokenScores, Unit, UnitScores, as_one_text
 
 _DIVERGED_RISE = 0.1  # nats a token: well above rounding, even in bfloat16
@@ -39,7 +39,7 @@ class _Exposure(NamedTuple):
         return max(len(sentence.tokens) for sentence in self.sentences) - 1
 
 
-class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=False):
+class Finetune(Mode, frozen=True):
     optimizer: Optimizer
     update: Literal["lora", "full"]
     steps: int = Field(ge=0)
@@ -51,10 +51,7 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
     primes_per_pass: int | None = Field(ge=1)
     seed: int
 
-    changes_weights: ClassVar[bool] = True
-    scores_primes: ClassVar[bool] = True
-
-    def run(self, model: LanguageModel, units: Sequence[Unit], deliver: Deliver) -> None:
+    def score(self, model: LanguageModel, units: Sequence[Unit], corpus: Corpus) -> Batches:
         limit = BatchLimit("primes")
         with self._changing_weights(model) as update:
             train = partial(self._train, model, update, self._filler_penalty(model))
@@ -65,7 +62,7 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
                     del waiting[: len(trained)]
                     with closing(_targets_of_each(trained, update)) as targets:
                         for scores, after in zip(trained, model.score_each(targets), strict=True):
-                            deliver([replace(scores, targets=after)])
+                            yield [replace(scores, targets=after)]
 
     def _train(
         self,
@@ -132,15 +129,11 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
         # The filler keeps the device busy by itself.
         if not self.optimizer.is_elementwise or self.penalty != "none":
             return 1
-        tokens = longest.length * len(longest.sentences) * self._passes_per_prime
+        tokens = longest.length * len(longest.sentences) * (2 * self.steps + 1)  # both ways
         in_time = _BATCHES_PER_PASS * model.tokens_per_batch // tokens
         return max(
             1, min(update.capacity(longest.length), in_time, self.primes_per_pass or in_time)
         )
-
-    @property
-    def _passes_per_prime(self) -> int:
-        return 2 * self.steps + 1  # forward and backward
 
     def _changing_weights(self, model: LanguageModel) -> AbstractContextManager[Update]:
         if self.update == "full":
@@ -164,30 +157,17 @@ class Finetune(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_na
 
     @property
     def need(self) -> Need:
-        return Need.ALL_WEIGHTS if self.update == "full" else Need.LAYERS
+        return Need.ALL_WEIGHTS if self.update == "full" else Need.ADAPTER
 
-    def describe(self, layers: int | None = None) -> dict[str, Any]:
-        return {"name": "finetune", "update": self.update, "steps": self.steps, "lr": self.lr}
-
-    def identity(self) -> dict[str, Any]:
-        identity = self.describe()
-        identity["optimizer"] = self.optimizer.model_dump(exclude={"lr", "default_lr"})
+    def key(self, corpus: Corpus) -> dict[str, Any]:
+        key = self.model_dump(include={"name", "update", "steps"}) | {"lr": self.lr}
+        key["optimizer"] = self.optimizer.model_dump(exclude={"lr", "default_lr"})
         if self.update == "lora":
-            identity |= self.model_dump(include={"lora_rank", "lora_alpha", "seed"})
+            key |= self.model_dump(include={"lora_rank", "lora_alpha", "seed"})
         if self.penalty != "none":
-            identity |= self.model_dump(include={"penalty", "penalty_weight"})
-            identity["filler"] = sha256("\n".join(self.filler_paragraphs).encode()).hexdigest()
-        return identity
-
-    def for_corpus(self, corpus: Corpus) -> Self:
-        return self
-
-    def requests(self, unit: Unit) -> list[Request]:
-        return [Request(text) for text in (*unit.prime.split("\n"), *unit.targets)]
-
-    def cost(self, unit: Unit) -> float:
-        filler = 0 if self.penalty == "none" else sum(map(len, self.filler_paragraphs))
-        return self._passes_per_prime * (len(unit.prime) + filler) + sum(map(len, unit.targets))
+            key |= self.model_dump(include={"penalty", "penalty_weight"})
+            key["filler"] = sha256("\n".join(self.filler_paragraphs).encode()).hexdigest()
+        return key
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -1,7 +1,6 @@
 """Gathers what the page shows. Its script only filters and draws."""
 
 import json
-import os
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
@@ -17,12 +16,15 @@ from ife.analysis.fitting import stars
 from ife.analysis.results import value_column
 from ife.records import UserError
 from ife.report.dashboard.mechanisms import agreements
-from ife.report.dashboard.runs import Run, find_runs
+from ife.report.dashboard.runs import Run, read_run
 from ife.report.dashboard.table_one import as_latex, table_one
-from ife.report.run_settings import differing_keys, label, mode_name, shown
-from ife.report.tables import write_csv
 from ife.report.templates import TEMPLATES
+from ife.runs.files import write_table
+from ife.runs.folder import find_run_folders
+from ife.runs.labels import differing_keys, label, mode_name, shown
+from ife.runs.sharing import shareable
 
+_TITLE = b"<title>ife dashboard</title>"
 _MOST_BASELINES = 24  # every run is compared with each of them, so the page would grow as a square
 
 
@@ -32,6 +34,8 @@ class Dashboard:
     files: list[Path]
     table: pd.DataFrame
     statuses: Counter[str]
+    has_stimuli: bool
+    """Whether a run had a user's own sentences, which the page may quote."""
 
 
 def write_dashboard(
@@ -40,13 +44,6 @@ def write_dashboard(
     """Also writes its tables beside `out`. The runs are compared with those in `baselines`."""
     if out.suffix.lower() not in (".html", ".htm") or out.name == "report.html":
         raise UserError(f"{out} cannot be the dashboard. Give a name such as dashboard.html.")
-    runs = find_runs([*baselines, *folders])
-    keys = differing_keys([run.settings for run in runs if run.settings])
-    labels = _labels(runs, keys)
-    table = table_one(runs, labels)
-    differences = _differences(runs, table, len(find_runs(baselines)) if baselines else len(runs))
-
-    out.parent.mkdir(parents=True, exist_ok=True)
     names = {
         "CSV": "table1.csv",
         "LaTeX": "table1.tex",
@@ -54,10 +51,23 @@ def write_dashboard(
         "agreement": "agreement.csv",
     }
     files = {kind: out.with_name(f"{out.stem}-{name}") for kind, name in names.items()}
-    # Relative, so that a page that is passed on does not show the author's home folder.
-    places = [os.path.relpath(run.folder, out.resolve().parent) for run in runs]
+    is_earlier_page = out.is_file() and _TITLE in out.read_bytes()
+    if (
+        taken := [path for path in (out, *files.values()) if path.exists()]
+    ) and not is_earlier_page:
+        raise UserError(f"{taken[0]} is not from a dashboard, and would be replaced. Move it.")
+    runs = list(map(read_run, find_run_folders([*baselines, *folders])))
+    keys = differing_keys([run.settings for run in runs if run.settings])
+    labels = _labels(runs, keys)
+    table = table_one(runs, labels)
+    differences = _differences(
+        runs, table, len(find_run_folders(baselines)) if baselines else len(runs)
+    )
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    places = [_place_of(run.folder, out.resolve().parent, [*baselines, *folders]) for run in runs]
     exported = table.assign(folder=[places[run] for run in table["run"]]).drop(columns="run")
-    write_csv(exported, files["CSV"])
+    write_table(exported, files["CSV"])
     files["LaTeX"].write_text(as_latex(table), encoding="utf-8")
     agreement = agreements(runs)
     for kind, rows in (
@@ -65,7 +75,7 @@ def write_dashboard(
         ("agreement", agreement.drop(columns="points")),
     ):
         named = {name: [labels[run] for run in rows[name]] for name in rows.columns[:2]}
-        write_csv(rows.assign(**named), files[kind])
+        write_table(rows.assign(**named), files[kind])
 
     data = {
         "keys": keys,
@@ -81,7 +91,17 @@ def write_dashboard(
     template = TEMPLATES.get_template("dashboard/page.html")
     page = template.render(data=data, downloads=downloads, plotly=get_plotlyjs())
     out.write_text(page, encoding="utf-8")
-    return Dashboard(out, [out, *files.values()], exported, Counter(run.status for run in runs))
+    statuses = Counter(run.status for run in runs)
+    has_stimuli = not all(run.record.get("corpus", {}).get("is_built_in") for run in runs)
+    return Dashboard(out, [out, *files.values()], exported, statuses, has_stimuli)
+
+
+def _place_of(run: Path, page: Path, searched: Sequence[Path]) -> str:
+    """Below the page or a searched folder, so that no name of the author's shows."""
+    for top in (page, *(folder.resolve() for folder in searched)):
+        if run.is_relative_to(top) and not Path.home().parent.is_relative_to(top):
+            return run.relative_to(top).as_posix() if run != top else shareable(str(run))
+    return run.name
 
 
 def _labels(runs: Sequence[Run], keys: Sequence[str]) -> list[str]:
@@ -115,7 +135,7 @@ def _differences(runs: Sequence[Run], table: pd.DataFrame, candidates: int) -> p
         "p",
     ]
     differences = pd.concat([pd.DataFrame(), *parts]).reindex(columns=columns)
-    x_axes = pd.Series([run.axes["x"] for run in runs])
+    x_axes = pd.Series([run.record.get("axes", {}).get("x") for run in runs])
     differences = differences[differences["run"].map(x_axes) == differences["baseline"].map(x_axes)]
     return differences.assign(stars=differences["p"].map(stars))
 
@@ -136,7 +156,7 @@ def _for_page(run: Run, name: str, folder: str, keys: Sequence[str]) -> dict[str
         "mode": mode_name(settings),
         "corpus": settings.get("corpus.name"),
         "measured": next(iter(run.record.get("corpus", {}).get("structures", [])), None),
-        "axes": run.axes,
+        "axes": run.record.get("axes"),
         "panels": [
             panel._asdict() | {"cells": _records(panel.cells, index=True)} for panel in run.panels
         ],

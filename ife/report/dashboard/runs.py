@@ -1,27 +1,26 @@
-"""Finds run folders and reads them, whatever state they are in."""
+"""Reads run folders, whatever state they are in."""
 
-import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
 from ife.analysis.results import prime_loss
-from ife.records import RUN_FORMAT_VERSION, UserError, gist
+from ife.records import UserError, gist
 from ife.report.panels import Panel, probe_panels, vector_panels
-from ife.report.run_settings import Settings, settings_of
-from ife.report.tables import read_csv
+from ife.runs.folder import RunFolder
+from ife.runs.labels import Settings, settings_of
+from ife.runs.sharing import shareable
 
-_AXES_OF_VERSION_0_1 = {"x": "Verb bias: unprimed PD share", "y": "PD share of the targets"}
 _HEAT_MAPS = {
     "probes": ("probes.csv", probe_panels),
-    "vectormap": ("vector_map.csv", vector_panels),
+    "vector-map": ("vector_map.csv", vector_panels),
 }
-_FIT_NUMBERS = ("slope", "intercept", "ci_low", "ci_high", "p", "r2", "rmse", "n")
+_FIT_NUMBERS = ["slope", "intercept", "ci_low", "ci_high", "p", "r2", "rmse", "n"]
 
 
 @dataclass(frozen=True)
@@ -36,65 +35,53 @@ class Run:
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)
     panels: Sequence[Panel] = ()
 
-    @property
-    def axes(self) -> dict[str, str]:
-        return dict(self.record.get("axes", _AXES_OF_VERSION_0_1))
-
-
-def find_runs(folders: Sequence[Path]) -> list[Run]:
-    found = dict.fromkeys(run.resolve() for folder in folders for run in _run_folders(folder))
-    if not found:
-        names = " or ".join(map(str, folders))
-        raise UserError(f"There is no run in {names}. Name a folder such as outputs or multirun.")
-    return list(map(read_run, found))
-
 
 def read_run(folder: Path) -> Run:
     try:
-        return _read(folder)
+        return _read(RunFolder.open(folder))
+    except UserError as error:
+        words = str(error)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        return Run(folder, "unreadable", f"Its files are damaged or missing: {gist(error)}.")
+        words = f"Its files are damaged: {gist(error)}."
+    return Run(folder, "unreadable", shareable(words.replace(str(folder), folder.name), "error"))
 
 
-def _run_folders(top: Path) -> Iterator[Path]:
-    if not top.is_dir():
-        raise UserError(f"{top} is not a folder. Check the path.")
-    for folder, inner, files in os.walk(top):
-        inner[:] = [name for name in inner if name != "wandb" and name[0] != "."]
-        if "run.json" in files:  # its superseded results count only if they are named
-            inner[:] = [name for name in inner if not name.startswith("earlier-")]
-        inner.sort(key=lambda name: name.zfill(12) if name.isdigit() else name)
-        if "run.json" in files:
-            yield Path(folder)
-
-
-def _read(folder: Path) -> Run:
-    record = json.loads((folder / "run.json").read_bytes())
-    if record["format_version"] > RUN_FORMAT_VERSION:
-        return Run(folder, "unreadable", "A later version of ife wrote it. Upgrade ife.")
-    settings = settings_of(record)
+def _read(run: RunFolder) -> Run:
+    folder, record, settings = run.path, run.record, settings_of(run.record)
     if record["status"] == "running":
-        return Run(folder, "unfinished", "It is still running, or was killed.", settings)
+        return Run(folder, "unfinished", "It is still running, or was killed.", settings, record)
     if record["status"] != "finished":
-        return Run(
-            folder, "diverged" if record.get("diverged") else "failed", record["error"], settings
-        )
+        status = "diverged" if record.get("diverged") else "failed"
+        return Run(folder, status, shareable(record["error"], "error"), settings, record)
 
+    run.require_whole(record["files"])
+    for path in (folder / name for name in record["files"] if name.endswith(".parquet")):
+        if path.exists():
+            pq.read_metadata(path)
     if heat_map := _HEAT_MAPS.get(settings["study.name"]):
         file, to_panels = heat_map
-        by_label = to_panels(read_csv(folder / file, ["position"]))
-        panels = [panel for some in by_label.values() for panel in some]
+        panels = [panel for some in to_panels(run.read(file)).values() for panel in some]
+        for panel in panels:
+            _require_numbers(panel.cells, file)
         return Run(folder, "finished", "", settings, record, panels=panels)
-    lacks_loss = "optimizer.lr" in settings and "prime_loss" not in record  # as version 0.1 left it
-    if lacks_loss and (folder / "trials.parquet").exists():
-        columns = ["prime", "prime_loss_before", "prime_loss_after"]
-        trials = pq.read_table(folder / "trials.parquet", columns=columns).to_pandas()
-        record["prime_loss"] = prime_loss(trials)
-    fits = read_csv(folder / "fits.csv", ("statistic", "condition"))
-    groups = read_csv(folder / "groups.csv", ("group",))
-    numbers = [*_FIT_NUMBERS, "bias", *(fits["statistic"] + "_" + fits["condition"])]
-    for name in numbers:  # all that the page draws, so that one bad file cannot take the page down
-        column = (fits if name in _FIT_NUMBERS else groups)[name]
-        if column.astype(float).isna().any():
-            raise ValueError(f"{name} has an empty cell")
+    if "optimizer.lr" in settings and "prime_loss" not in record:  # as version 0.1 left it
+        trials = run.read_if_any("trials.parquet")
+        record["prime_loss"] = None if trials is None else prime_loss(trials)
+
+    # All that the page draws, so that one bad file cannot take the page down.
+    fits, groups = run.read("fits.csv"), run.read("groups.csv")
+    values = list(fits["statistic"] + "_" + fits["condition"])
+    _require_numbers(fits[_FIT_NUMBERS], "fits.csv")
+    _require_numbers(groups[["bias", *values] if values else []], "groups.csv")
+    is_fitted = record["verdict"]["conditions"] or values
+    lacks_fits = is_fitted and set(groups.filter(regex="^(published|log_odds|adjusted)_")) - {
+        *values
+    }
+    if lacks_fits or groups["group"].nunique() != len(groups) or (fits["n"] > len(groups)).any():
+        raise UserError("Its fits.csv and groups.csv do not match, so one of them is cut short.")
     return Run(folder, "finished", record["verdict"]["words"], settings, record, fits, groups)
+
+
+def _require_numbers(table: pd.DataFrame, file: str) -> None:
+    if not np.isfinite(table.to_numpy(float)).all():
+        raise ValueError(f"{file} has an empty cell")

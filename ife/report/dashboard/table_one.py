@@ -7,8 +7,8 @@ import pandas as pd
 
 from ife.analysis.fitting import stars
 from ife.report.dashboard.runs import Run
-from ife.report.run_settings import Settings
 from ife.report.text import interval
+from ife.runs.labels import Settings
 
 _ORGANISATIONS = ("openai-community/", "meta-llama/")
 _PAPERS_RECIPE = {
@@ -20,6 +20,8 @@ _PAPERS_RECIPE = {
 }
 _NOT_IN_THE_PAPER = (
     "model.revision",
+    "model.digest",
+    "study.where",
     "model.quantization",
     "model.chat_template",
     "corpus.fillers",
@@ -103,4 +105,4 @@ def _study(settings: Settings) -> tuple[str, str, str]:
         study = settings["mode.penalty"]
     if any(map(settings.get, _NOT_IN_THE_PAPER)) or settings.get("corpus.primes_in_a_row", 1) > 1:
         study = "another"
-    return model, study, settings["corpus.name"]
+    return model, study, settings.get("corpus.name", "")

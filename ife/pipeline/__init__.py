@@ -1,1 +1,0 @@
-"""Joins the rooms into a job."""

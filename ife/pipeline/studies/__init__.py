@@ -1,1 +1,0 @@
-"""What a job can ask of its model and corpus."""

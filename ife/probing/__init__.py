@@ -1,1 +1,0 @@
-"""Hidden states, and the classifiers that read them."""

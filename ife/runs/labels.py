@@ -1,0 +1,125 @@
+"""A run's settings as flat keys that mean the same in every run, and labels made of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, TypeAlias
+
+from ife.runs.sharing import shareable
+
+Settings: TypeAlias = dict[str, Any]
+
+_REPEATED = ("mode.optimizer.", "optimizer.default_lr.", "wandb.", "store.")
+_NAMES = ("model.name", "mode.name", "corpus.name", "study.name", "optimizer.name")
+_MEASURED = ("model.dtype", "model.commit", "model.digest", "model.parameters", "corpus.hash")
+_INCIDENTAL = {
+    *("model.device", "model.device_map", "model.max_memory", "model.offload_dir", "model.scorer"),
+    *("model.batch_nodes", "model.cpu_kernels", "model.batch_size", "model.concurrency"),
+    *("model.max_retries", "model.timeout", "model.token_limit", "model.key_variable"),
+    *("model.id", "model.commit", "model.digest", "model.parameters", "mode.primes_per_pass"),
+    *("corpus.template", "corpus.hash", "corpus.path", "corpus.alternation", "corpus.task"),
+    "corpus.pronoun_slot",
+}
+"""They leave the scores alone or follow from a name, so a label has them only to break a tie."""
+
+
+def settings_of(record: Mapping[str, Any]) -> Settings:
+    """They are fit to share. Where the job got that far, values are as they took effect."""
+    given = dict(_flattened(shareable(record["config"])))
+    if not any(key.startswith("mode.optimizer") for key in given):
+        given = {key: value for key, value in given.items() if not key.startswith("optimizer.")}
+    model, mode = record.get("model", {}), record.get("mode", {})
+    dtype, name = given.pop("model.dtype", "auto"), given.pop("model.name", "")
+    found = {
+        "model.name": PurePath(str(name)).name,
+        "mode.name": given.pop("mode.name", None),
+        "study.name": given.pop("study.name", None),
+        "corpus.name": _corpus_name(given),
+        "optimizer.name": str(given.pop("optimizer.algorithm", "")).rpartition(".")[2].lower(),
+        "model.id": name,
+        "model.commit": model.get("revision"),
+        "model.digest": (model.get("weights") or "").partition("sha256:")[2][:12],
+        "model.parameters": model.get("parameters"),
+        "model.dtype": model.get("dtype", None if dtype == "auto" else dtype),
+        "optimizer.lr": mode.get("lr", given.pop("optimizer.lr", None)),
+        "mode.layer": mode.get("layer", given.pop("mode.layer", None)),
+        "corpus.hash": record.get("corpus", {}).get("hash", "")[:12],
+    }
+    return {key: value for key, value in found.items() if value not in (None, "")} | {
+        key: value
+        for key, value in given.items()
+        if not key.endswith("._target_")
+        and not key.startswith(_REPEATED)
+        and not (key.endswith(".seed") and value == given.get("seed"))
+        and not str(value).startswith("${")  # unresolved, in a job that failed at once
+    }
+
+
+def mode_name(run: Settings) -> str:
+    update = f" ({run['mode.update']})" if "mode.update" in run else ""
+    return f"{run.get('mode.name', '')}{update}"
+
+
+def title_of(record: Mapping[str, Any]) -> str:
+    run = settings_of(record)
+    study = run.get("study.name", "").replace("-", " ")
+    corpus = run.get("corpus.name", "") + ("" if "corpus.path" in run else " corpus")
+    parts = run.get("model.name"), mode_name(run) if study == "priming" else study, corpus
+    return ", ".join(filter(None, parts))
+
+
+def differing_keys(runs: Sequence[Settings]) -> list[str]:
+    """A key that only some runs have counts if those runs disagree, or if it alone parts two."""
+    keys = list(dict.fromkeys([*_NAMES, *(key for run in runs for key in run)]))
+    chosen = [key for key in keys if key not in _INCIDENTAL and _varies(key, runs, among_all=False)]
+    for key in sorted(keys, key=lambda key: (key in _MEASURED, key in _INCIDENTAL)):
+        # Two folders of one name are two models, whatever else tells their runs apart.
+        apart = [each for each in chosen if key != "model.digest" or each.startswith("model.")]
+        alike = defaultdict(list)
+        for run in runs:
+            alike[tuple(repr(run.get(each)) for each in apart)].append(run)
+        if any(_varies(key, group, among_all=key not in _MEASURED) for group in alike.values()):
+            chosen.append(key)
+    return chosen
+
+
+def differences(one: Settings, other: Settings) -> list[str]:
+    """The settings, other than the seed, that make two runs measure different things."""
+    harmless = {*_INCIDENTAL, "seed"} - {"model.commit", "model.digest", "corpus.template"}
+    keys = [key for key in one | other if key not in harmless and not key.startswith("study.")]
+    return [key for key in keys if _varies(key, [one, other], among_all=True)]
+
+
+def label(run: Settings, keys: Sequence[str]) -> str:
+    parts = [
+        shown(run[key]) if key in _NAMES else f"{key.rpartition('.')[2]}={shown(run[key])}"
+        for key in keys
+        if run.get(key) is not None
+    ]
+    return ", ".join(parts or (run[key] for key in _NAMES[:3] if key in run))
+
+
+def shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else "null" if value is None else str(value)
+
+
+def _varies(key: str, runs: Sequence[Settings], among_all: bool) -> bool:
+    if among_all:  # a key that an older version lacks is as good as one that is switched off
+        return len({shown(run.get(key) or None) for run in runs}) > 1
+    return len({shown(run[key]) for run in runs if key in run}) > 1
+
+
+def _flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, dict) and key != "max_memory":
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", str(value) if isinstance(value, list | dict) else value
+
+
+def _corpus_name(given: Settings) -> str:
+    if given.get("corpus.alternation") == "dative":
+        slot = given.get("corpus.pronoun_slot")
+        return {"recipient": "pronoun", None: "nopronoun"}.get(slot, f"pronoun {slot}")
+    source = given.get("corpus.alternation") or given.get("corpus.task") or given.get("corpus.path")
+    return PurePath(str(source or str(given.get("corpus._target_")).rpartition(".")[2])).name

@@ -1,0 +1,27 @@
+"""Takes out of a run's record what would tell of its author or their machine."""
+
+import re
+from pathlib import PureWindowsPath
+from typing import Any
+
+_ROOT = r"(?:~[\w.-]*|\.\.|[A-Za-z]:|\\)?[/\\]"
+_IS_PATH = re.compile(rf"{_ROOT}\S")
+# A folder's name may hold spaces, but not the punctuation that ends a path in a sentence.
+_FOLDERS = re.compile(
+    rf"""(?<![\w:/.}}]){_ROOT}+(?:(?!\s)(?:(?!\. )[^/\\\n:,'"])+(?<!\s)[/\\]+)+"""
+)
+_HOME = re.compile(r"(?:/home|/Users|[A-Za-z]:\\Users)[/\\][^/\\]+[/\\]?")
+_PRIVATE_HOST = re.compile(r"(https?://)(?!(?:api\.openai\.com|huggingface\.co)/)[^/\s]+")
+
+
+def shareable(value: Any, key: str = "") -> Any:
+    """Paths are cut to their last name, and a server's address loses its host."""
+    if isinstance(value, dict):
+        return {name: shareable(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(shareable, value))
+    if not isinstance(value, str):
+        return value
+    if _IS_PATH.match(value) and key != "error":
+        return "~" if _HOME.fullmatch(value) else PureWindowsPath(value).name
+    return _FOLDERS.sub("", _PRIVATE_HOST.sub(r"\1server", value))

@@ -1,0 +1,1 @@
+"""Plans what is left to score, runs it, and spreads it over processes."""

@@ -1,0 +1,158 @@
+"""Spreads scoring over the processes that `accelerate launch` or `torchrun` has started.
+
+The first process runs the job. It scatters a shard to each of the workers, and gathers their
+batches as they come, so that it can store them and stop everyone when one fails.
+"""
+
+import os
+import threading
+import time
+import traceback
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
+from functools import cache
+from queue import SimpleQueue
+from typing import Any, TypeAlias
+
+from ife.backends.memory import release_freed_memory
+from ife.records import UserError
+
+Batches: TypeAlias = Generator[Any, None, None]
+
+_SECONDS_BETWEEN_GATHERS = 0.2
+_SILENCE_THAT_MEANS_DEATH = timedelta(minutes=10)  # also how long processes may take to start
+_LOST = (
+    "One of the job's processes has died or was stopped. The same command goes on from what is "
+    "stored."
+)
+
+
+def launched_processes() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
+
+
+@contextmanager
+def joining_processes() -> Iterator[None]:
+    """Only the first process enters the block. The workers score for it, and then exit."""
+    if launched_processes() == 1:
+        yield
+        return
+    import torch
+    from accelerate import PartialState
+    from accelerate.utils import parse_flag_from_env
+
+    os.environ.setdefault("LOCAL_RANK", os.environ.get("SLURM_LOCALID", "0"))
+    on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()
+    # No tensor travels between GPUs, so gloo serves them too.
+    state = PartialState(cpu=on_cpu, backend="gloo", timeout=_SILENCE_THAT_MEANS_DEATH)
+    _between_jobs()
+    try:
+        if not state.is_main_process:
+            raise SystemExit(_serve())
+        try:
+            yield
+        finally:
+            with suppress(UserError):
+                _scatter([None] * state.num_processes)
+    finally:
+        state.destroy_process_group()
+
+
+def spread(own: Batches, shards: Sequence[Callable[[], Batches]]) -> Batches:
+    """Yields the batches of this process and of a worker for each shard, or the first failure."""
+    _scatter([None, *shards])
+    with _Gathering() as gathering, closing(own):
+        for batch in own:
+            yield batch
+            yield from _drained(gathering.received)
+            if gathering.failure:
+                break
+        gathering.is_done = True
+        while gathering.is_alive():
+            gathering.join(1)
+            yield from _drained(gathering.received)
+    yield from _drained(gathering.received)
+    if gathering.failure:
+        raise gathering.failure
+
+
+def _serve() -> int:
+    """A worker's life, and its exit status."""
+    with suppress(UserError):
+        while shard := _scatter(None):
+            with _Gathering() as gathering:
+                try:
+                    with closing(shard()) as batches:
+                        for batch in batches:
+                            gathering.to_send.put(batch)
+                            if gathering.failure:
+                                break
+                except UserError as error:
+                    gathering.failure = error
+                except Exception:  # it may not survive pickling
+                    gathering.failure = RuntimeError(f"A worker failed:\n{traceback.format_exc()}")
+                gathering.is_done = True
+            release_freed_memory()
+        return 0
+    return 1
+
+
+class _Gathering(threading.Thread):
+    """Gathers on a thread, so that no process waits for another's batch, until all are done."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.to_send: SimpleQueue[Any] = SimpleQueue()
+        self.received: SimpleQueue[Any] = SimpleQueue()
+        self.failure: Exception | None = None
+        self.is_done = False
+
+    def __enter__(self) -> "_Gathering":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self.is_done:
+            self.failure, self.is_done = self.failure or UserError(_LOST), True
+        self.join()
+
+    def run(self) -> None:
+        from accelerate.utils import gather_object
+        from torch.distributed import get_rank
+
+        reports: list[Any] = [(False, None, [])]
+        while not all(is_done for is_done, _, _ in reports):
+            time.sleep(_SECONDS_BETWEEN_GATHERS)
+            try:
+                reports = gather_object([(self.is_done, self.failure, _drained(self.to_send))])
+            except RuntimeError:  # how gloo reports a lost process
+                reports = [(True, UserError(_LOST), [])]
+            for _, failure, batches in reports:
+                if failure and not self.failure:
+                    self.failure = failure
+                for batch in batches if get_rank() == 0 else ():
+                    self.received.put(batch)
+
+
+def _scatter(values: list[Any] | None) -> Any:
+    from torch.distributed import scatter_object_list
+
+    own = [None]
+    try:
+        scatter_object_list(own, values, src=0, group=_between_jobs())
+    except RuntimeError as error:
+        raise UserError(_LOST) from error
+    return own[0]
+
+
+@cache
+def _between_jobs() -> Any:
+    """Workers may wait long for a shard, while the first process fetches a model or analyses."""
+    from torch.distributed import new_group
+
+    return new_group(backend="gloo", timeout=timedelta(days=7))
+
+
+def _drained(queue: SimpleQueue[Any]) -> list[Any]:
+    return [queue.get() for _ in range(queue.qsize())]

@@ -1,0 +1,1 @@
+"""The main study: priming and its inverse frequency effect."""

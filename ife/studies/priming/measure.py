@@ -1,0 +1,75 @@
+"""Scores a corpus's trials, and writes them with their parts and their primes' error signals."""
+
+from collections.abc import Sequence
+
+from ife.backends.model import Model
+from ife.modes.concat import Concat
+from ife.modes.mode import Batches, by_unit, in_batches
+from ife.records import Corpus, Request, Unit
+from ife.scoring.scorer import Stage, primed, unprimed
+from ife.scoring.scores import Scores
+from ife.studies.job import Job
+from ife.studies.priming.analyse import Questions
+from ife.studies.priming.breakdown import write_breakdown
+from ife.studies.priming.drift import NEUTRAL_TEXT, drift_units, measure_drift
+from ife.studies.priming.trials import answers_only, design_table, signal_table, trial_table
+
+_CHARACTERS_PER_PASS = 1024
+
+
+class Priming(Questions, frozen=True):
+    gradient_norms: bool
+
+    def measure(self, job: Job) -> None:
+        corpus, mode, run = job.corpus, job.mode, job.run
+        design = design_table(corpus)
+        self.prepare(run, design)
+
+        drift = drift_units(corpus) if mode.need.changes_weights else []
+        trial_stage = primed(mode, corpus.items, drift)
+        alone = corpus.prime_regions.keys() - corpus.exposures
+        stages = {
+            "unprimed": unprimed(alone.union(*(unit.targets for unit in trial_stage.units))),
+            "primed": trial_stage,
+            **self._further_stages(corpus),
+        }
+        with job.scoring(max(stage.mode.need for stage in stages.values())) as scorer:
+            found = scorer.score(list(stages.values()), NEUTRAL_TEXT if drift else ())
+            by_stage = dict(zip(stages, found, strict=True))
+            scores = Scores([by_stage["unprimed"].rows, by_stage["primed"].rows])
+            # Most modes come by their primes' own scores on the way.
+            if lacking := scores.without_own_scores(list(corpus.prime_regions)):
+                scores = Scores([scores.rows, scorer.score([unprimed(lacking)])[0].rows])
+
+        with run.timing("tables"):
+            gradients = by_stage.get("gradients")
+            trials = trial_table(corpus, design, scores, gradients)
+            if corpus.is_task:
+                trials = answers_only(trials, corpus, scores, by_stage["margins"])
+            run.write("trials.parquet", trials)
+            run.write("signals.parquet", signal_table(corpus, scores, gradients))
+            write_breakdown(corpus, trials, scores, run)
+        if drift:
+            run.save(drift=measure_drift(drift, scores))
+
+    def _further_stages(self, corpus: Corpus) -> dict[str, Stage]:
+        stages = {}
+        if corpus.is_task:
+            problems = [*corpus.prime_regions, *corpus.target_regions]
+            stages["margins"] = unprimed(problems, _Margins(name="margins"))
+        if self.gradient_norms:
+            # A served model needs no torch.
+            from ife.studies.priming.gradient_norms import GradientNorms
+
+            units = [Unit(prime, ()) for prime in corpus.prime_regions]
+            stages["gradients"] = Stage(GradientNorms(name="gradient norms"), units)
+        return stages
+
+
+class _Margins(Concat, frozen=True):
+    """In place of a token's log-prob, how far that lies below the likeliest token's."""
+
+    def score(self, model: Model, units: Sequence[Unit], corpus: Corpus) -> Batches:
+        for batch in in_batches(units, _CHARACTERS_PER_PASS):
+            requests = [Request(target, unit.prime) for unit in batch for target in unit.targets]
+            yield by_unit(batch, model.margins(requests), with_primes=False)
