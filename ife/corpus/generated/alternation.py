@@ -7,8 +7,10 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import yaml
 from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import BaseConstructor
+from ruamel.yaml.error import YAMLError
 
 from ife.corpus.generated.frames import fill, placeholders
 from ife.records import ALONE, NEUTRAL, VERB, Twins, UserError, gist
@@ -150,20 +152,11 @@ class Alternation(BaseModel, extra="forbid"):
         return self.phrases.get(head, {}).get(determiner, usual.strip())
 
 
-class _TextLoader(yaml.BaseLoader):
+class _AsText(BaseConstructor):
     """Every value is text, including words such as "no" and "on", or None if that is in doubt."""
 
     def construct_scalar(self, node: Any) -> Any:
         return None if not node.style and _NEEDS_QUOTES.fullmatch(node.value) else node.value
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        mapping, seen = super().construct_mapping(node, deep), set()
-        for key, _ in node.value:
-            if key.value in seen:
-                problem = f'found duplicate key "{key.value}"'
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(key.value)
-        return mapping
 
 
 def _read(name: str) -> dict[str, Any]:
@@ -172,10 +165,13 @@ def _read(name: str) -> dict[str, Any]:
         raise UserError(
             f"There is no alternation '{name}'. Use {', '.join(BUILT_IN)} or a YAML file."
         )
+    yaml = YAML(typ="base", pure=True)  # it refuses a repeated key
+    yaml.Constructor = _AsText
     try:
-        content = _tidied(yaml.load(read_text(path), _TextLoader) or {}, f"{path}: ", count(1))
-    except (yaml.YAMLError, RecursionError) as error:
+        content = _tidied(yaml.load(read_text(path)) or {}, f"{path}: ", count(1))
+    except (YAMLError, RecursionError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", gist(error))
+        problem = re.sub(r"(?s) with value .*", "", problem)
         raise UserError(
             f"{path}, line {mark.line + 1 if mark else 1}: {problem}. Correct the YAML."
         ) from error
