@@ -67,7 +67,7 @@ def test_the_dashboard_sets_three_mechanisms_side_by_side(experiment, tmp_path):
         wide = wide.pivot(index=["prime", "item"], columns="target_structure", values="shift")
         return (wide["PD"] - wide["DO"]).groupby("prime").mean()
 
-    table = pd.read_csv(dashboard.files[-1]).query("prime_structure == 'PD' and level == 'prime'")
+    table = pd.read_csv(dashboard.files[4]).query("prime_structure == 'PD' and level == 'prime'")
     expected = [
         shift_by_prime(runs["concat"].trials).corr(shift_by_prime(runs[m].trials))
         for m in ("finetune", "vector")

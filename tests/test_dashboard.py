@@ -11,6 +11,7 @@ import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 
+from ife.records import UserError
 from ife.report.dashboard.page import write_dashboard
 from ife.runs.files import write_table
 from tests.browser import opened, plotted
@@ -41,6 +42,8 @@ def write_run(folder, *overrides, slope=0.0, size=10**8, **record):
         "model": {"parameters": size, "dtype": "float32"},
         "corpus": {"structures": ["PD", "DO"]},
         "priming_effect": asdict(results.priming),
+        "axes": results.axes._asdict(),
+        **results.effects,
         "verdict": asdict(results.verdict),
     }
     (folder / "run.json").write_text(json.dumps(content | record))
@@ -136,6 +139,20 @@ def test_a_label_holds_just_what_differs(tmp_path, runs, labels):
     for number, overrides in enumerate(runs):
         write_run(tmp_path / str(number), *overrides)
     assert list(write_dashboard([tmp_path], tmp_path / "d.html").table["label"].unique()) == labels
+
+
+def test_several_sizes_give_a_figure_that_replaces_only_its_own_kind(tmp_path):
+    write_run(tmp_path / "0")
+    write_dashboard([tmp_path], tmp_path / "d.html")
+    write_run(tmp_path / "1", "model=gpt2-large", size=10**9)
+    (tmp_path / "d-size.png").write_text("mine")
+    with pytest.raises(UserError, match=r"d-size\.png is not from a dashboard"):
+        write_dashboard([tmp_path], tmp_path / "d.html")
+    (tmp_path / "d-size.png").unlink()
+    write_dashboard([tmp_path], tmp_path / "d.html")
+    assert (tmp_path / "d-size.pdf").read_bytes().startswith(b"%PDF")
+    write_dashboard([tmp_path / "0"], tmp_path / "d.html")
+    assert not list(tmp_path.glob("d-size*"))
 
 
 def test_a_repeated_run_is_no_further_seed(tmp_path):

@@ -12,6 +12,7 @@ from ife.report.drawing import COLOURS, MARKERS
 
 _TITLES = {"controlled": "Controlled", ALONE: "The verb alone", "net": "Net of the verb alone"}
 _IN_CONTEXT = "concat"
+_RUN = ["model", "mode", "note"]
 # With no priming at all, the paper's design gives this slope.
 _DESIGNS_SHARE = -1 / 21
 # That of davinci-002 is not public.
@@ -29,8 +30,9 @@ def size_figure(table: pd.DataFrame) -> Figure:
     """A panel for each statistic. Runs in other modes than concat stand apart, on the right.
 
     `table` has a row for each run, statistic and condition, with the columns model, parameters,
-    mode, statistic, condition, slope, ci_low and ci_high. The models stand in order of size, evenly
-    spaced, since on a true scale those of nearly one size would hide each other.
+    mode, statistic, condition, slope, ci_low and ci_high, and perhaps a `note` that tells apart
+    runs of one model and mode. The models stand in order of size, evenly spaced, since on a true
+    scale those of nearly one size would hide each other.
     """
     table = table[table["statistic"].isin(_TITLES)].dropna(subset="slope")
     statistics = [statistic for statistic in _TITLES if statistic in set(table["statistic"])]
@@ -38,9 +40,10 @@ def size_figure(table: pd.DataFrame) -> Figure:
     table = pd.concat(
         [table, _papers_slopes().merge(table[["statistic", "condition"]].drop_duplicates())]
     )
-    table = table.assign(is_apart=table["mode"] != _IN_CONTEXT)
-    columns = table.drop_duplicates(["model", "mode"]).sort_values(["is_apart", "parameters"])
-    table = table.merge(columns[["model", "mode"]].assign(place=range(len(columns))))
+    table = table.assign(is_apart=table["mode"] != _IN_CONTEXT, note=table.get("note"))
+    table = table.fillna({"note": ""})
+    columns = table.drop_duplicates(_RUN).sort_values(["is_apart", "parameters"])
+    table = table.merge(columns[_RUN].assign(place=range(len(columns))))
 
     size = max(7, 1 + 0.62 * len(columns)), 1.6 + 2.2 * len(statistics)
     figure = Figure(figsize=size, layout="constrained")
@@ -51,7 +54,7 @@ def size_figure(table: pd.DataFrame) -> Figure:
         axes.axvspan((~columns["is_apart"]).sum() - 0.5, len(columns) - 0.5, fc="0.93", zorder=0)
         axes.set(ylabel="Slope", xlim=(-0.5, len(columns) - 0.5))
         axes.set_title(_TITLES[statistic], loc="left", fontweight="bold")
-    names = map(_name, columns["model"], columns["parameters"], columns["mode"])
+    names = map(_name, columns["model"], columns["parameters"], columns["mode"], columns["note"])
     panels[-1].set_xticks(range(len(columns)), list(names), rotation=45, ha="right")
     panels[-1].set_xlabel(
         "Models in order of size. Bars are 95% intervals.\n"
@@ -88,7 +91,7 @@ def _papers_slopes() -> pd.DataFrame:
     )
 
 
-def _name(model: str, parameters: float, mode: str) -> str:
+def _name(model: str, parameters: float, mode: str, note: str) -> str:
     size = f"{parameters / 1e9:.2g}B" if parameters >= 1e9 else f"{parameters / 1e6:.0f}M"
     name = model if pd.isna(parameters) else f"{model} ({size})"
-    return name if mode == _IN_CONTEXT else f"{name}, {mode}"
+    return ", ".join(filter(None, [name, "" if mode == _IN_CONTEXT else mode, note]))

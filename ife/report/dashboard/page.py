@@ -1,6 +1,8 @@
 """Gathers what the page shows. Its script only filters and draws."""
 
 import json
+import os
+import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
@@ -15,9 +17,11 @@ from ife.analysis.difference import slope_differences
 from ife.analysis.fitting import stars
 from ife.analysis.results import value_column
 from ife.records import UserError
+from ife.report.dashboard.figures import comparison_figures
 from ife.report.dashboard.mechanisms import agreements
 from ife.report.dashboard.runs import Run, read_run
 from ife.report.dashboard.table_one import as_latex, table_one
+from ife.report.drawing import figure_style
 from ife.report.templates import TEMPLATES
 from ife.runs.files import write_table
 from ife.runs.folder import find_run_folders
@@ -25,6 +29,13 @@ from ife.runs.labels import differing_keys, label, mode_name, shown
 from ife.runs.sharing import shareable
 
 _TITLE = b"<title>ife dashboard</title>"
+_LISTED = re.compile(rb'<meta name="files" content="([\w. -]*)">')
+_TABLES = {
+    "CSV": "table1.csv",
+    "LaTeX": "table1.tex",
+    "differences": "differences.csv",
+    "agreement": "agreement.csv",
+}
 _MOST_BASELINES = 24  # every run is compared with each of them, so the page would grow as a square
 
 
@@ -44,18 +55,7 @@ def write_dashboard(
     """Also writes its tables beside `out`. The runs are compared with those in `baselines`."""
     if out.suffix.lower() not in (".html", ".htm") or out.name == "report.html":
         raise UserError(f"{out} cannot be the dashboard. Give a name such as dashboard.html.")
-    names = {
-        "CSV": "table1.csv",
-        "LaTeX": "table1.tex",
-        "differences": "differences.csv",
-        "agreement": "agreement.csv",
-    }
-    files = {kind: out.with_name(f"{out.stem}-{name}") for kind, name in names.items()}
-    is_earlier_page = out.is_file() and _TITLE in out.read_bytes()
-    if (
-        taken := [path for path in (out, *files.values()) if path.exists()]
-    ) and not is_earlier_page:
-        raise UserError(f"{taken[0]} is not from a dashboard, and would be replaced. Move it.")
+    files = {kind: _beside(out, name) for kind, name in _TABLES.items()}
     runs = list(map(read_run, find_run_folders([*baselines, *folders])))
     keys = differing_keys([run.settings for run in runs if run.settings])
     labels = _labels(runs, keys)
@@ -63,8 +63,13 @@ def write_dashboard(
     differences = _differences(
         runs, table, len(find_run_folders(baselines)) if baselines else len(runs)
     )
-
-    out.parent.mkdir(parents=True, exist_ok=True)
+    figures = comparison_figures(runs)
+    pictures = [f"{name}.{kind}" for name in figures for kind in ("pdf", "png")]
+    names = [*_TABLES.values(), *pictures]
+    _clear_earlier_dashboard(out, names)
+    for name in pictures:
+        with figure_style():
+            figures[Path(name).stem].savefig(_beside(out, name), dpi=200)
     places = [_place_of(run.folder, out.resolve().parent, [*baselines, *folders]) for run in runs]
     exported = table.assign(folder=[places[run] for run in table["run"]]).drop(columns="run")
     write_table(exported, files["CSV"])
@@ -89,11 +94,31 @@ def write_dashboard(
         for kind, path in files.items()
     }
     template = TEMPLATES.get_template("dashboard/page.html")
-    page = template.render(data=data, downloads=downloads, plotly=get_plotlyjs())
+    page = template.render(data=data, downloads=downloads, names=names, plotly=get_plotlyjs())
     out.write_text(page, encoding="utf-8")
     statuses = Counter(run.status for run in runs)
     has_stimuli = not all(run.record.get("corpus", {}).get("is_built_in") for run in runs)
-    return Dashboard(out, [out, *files.values()], exported, statuses, has_stimuli)
+    written = [out, *(_beside(out, name) for name in names)]
+    return Dashboard(out, written, exported, statuses, has_stimuli)
+
+
+def _beside(page: Path, name: str) -> Path:
+    return page.with_name(f"{page.stem}-{name}")
+
+
+def _clear_earlier_dashboard(page: Path, names: Sequence[str]) -> None:
+    """A page lists the files that were written with it. No other file is replaced."""
+    earlier = []
+    if page.is_file() and _TITLE in (content := page.read_bytes()):
+        listed = _LISTED.search(content)
+        own = listed[1].decode().split() if listed else _TABLES.values()
+        earlier = [page, *(_beside(page, name) for name in own)]
+    for path in (page, *(_beside(page, name) for name in names)):
+        if os.path.lexists(path) and path not in earlier:
+            raise UserError(f"{path} is not from a dashboard, and would be replaced. Move it.")
+    page.parent.mkdir(parents=True, exist_ok=True)
+    for path in earlier[1:]:
+        path.unlink(missing_ok=True)
 
 
 def _place_of(run: Path, page: Path, searched: Sequence[Path]) -> str:

@@ -62,9 +62,9 @@ def table_one(runs: Sequence[Run], labels: Sequence[str]) -> pd.DataFrame:
 
 
 def as_latex(table: pd.DataFrame) -> str:
-    """A booktabs table for each of the two statistics that a paper would print."""
+    """A booktabs table for each statistic that a paper would print, the deciding ones first."""
     lines = [r"% Needs \usepackage{booktabs}. Intervals are 95%."]
-    for statistic in ("published", "adjusted"):
+    for statistic in ("controlled", "net", "published", "adjusted"):
         rows = table[table["statistic"] == statistic]
         if rows.empty:
             continue
