@@ -188,19 +188,28 @@ def test_accuracy_is_that_of_greedy_decoding(experiment, tmp_path):
         experiment(corpus | {"demonstrations": 3, "targets": 2}, model=GPT2),
         SlowModel(GPT2),
     )
-    right = 0
-    for start, answer in pairs.items():
+
+    def is_greedy(start, answer):
         whole, prompt = slow.tokens(f"{start} {answer}"), torch.tensor([slow.tokens(start)])
-        right += (
-            slow.network.generate(prompt, max_length=len(whole), do_sample=False)[0].tolist()
-            == whole
-        )
+        return slow.network.generate(prompt, max_length=len(whole))[0].tolist() == whole
+
+    right = sum(is_greedy(*pair) for pair in pairs.items())
     assert 0 < right < 5
-    assert result.record["accuracy"] == {"unprimed": right / 5, "n": 5}
+    shown = result.trials.query("prime_structure == 'demonstration'")
+    primed = [
+        is_greedy(f"{row.prime} {row.target_start}", row.target_answer)
+        for row in shown.itertuples()
+    ]
+    assert shown["correct"].tolist() == primed
+    assert result.record["accuracy"] == {"unprimed": right / 5, "n": 5, "primed": np.mean(primed)}
+    assert (
+        ife.analyse_trials(result.folder / "trials.csv").record["accuracy"]
+        == result.record["accuracy"]
+    )
 
 
 def test_a_served_model_gives_the_same_margins(tiny):
-    requests = [Request("31 + 67 = 98"), Request("The pilot sent it.")]
+    requests = [Request("31 + 67 = 98"), Request("The pilot sent it.", "A chef left.")]
     with serving(tiny()) as server:
         served = server_model(name="any", base_url=server.url).load().margins(requests)
     for one, other in zip(served, local_model(name=tiny()).load().margins(requests), strict=True):

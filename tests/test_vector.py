@@ -8,8 +8,9 @@ from ife.records import Corpus, UserError
 from ife.scoring.scorer import primed
 from tests.conftest import GPT2, small
 from tests.scoring import ITEMS, score
-from tests.settings import local_model, vector_mode
+from tests.settings import file_corpus, local_model, vector_mode
 from tests.slow_reference import SlowModel
+from tests.test_corpus_file import PAIRS
 
 SOME = ITEMS[::80]
 
@@ -112,3 +113,23 @@ def test_a_cell_of_the_map_is_the_modes_priming_effect(experiment, monkeypatch):
             run.record["priming_effect"]["mean"], abs=1e-5
         )
     assert not np.isclose(table[1, "verb", False], table[1, "verb", True], atol=1e-4)
+
+
+def test_the_maps_positive_control_is_the_difference_of_the_structures_mean_states(
+    experiment, tiny
+):
+    corpus = {"name": "file", "path": PAIRS}
+    study = {"name": "vector-map", "layers": [1], "positions": [2]}
+    table, slow = experiment(corpus, "vector", study=study).table("vector_map"), SlowModel(tiny())
+    items = file_corpus(path=PAIRS).build().items
+    primes = [{item.prime.sentences[side] for item in items} for side in (0, 1)]
+    pd_mean, do_mean = (sum(slow.states(p, 1)[-1] for p in own) / len(own) for own in primes)
+
+    def share(item, vector):
+        pd, do = (slow.logp_with_vector(text, vector, 1, 3) for text in item.target.sentences)
+        return 1 / (1 + np.exp(do - pd))
+
+    half = (pd_mean - do_mean) / 2
+    expected = np.mean([share(item, half) - share(item, -half) for item in items])
+    assert table["positive_effect"].tolist() == pytest.approx([expected] * 2, abs=1e-5)
+    assert abs(expected) > 1e-4

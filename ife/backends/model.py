@@ -20,7 +20,7 @@ class Model(Protocol):
     def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenScores]]: ...
 
     def margins(self, requests: Sequence[Request]) -> list[TokenScores]:
-        """For a few requests, each token's log-prob less that of the likeliest token there."""
+        """Each token's log-prob minus that of the likeliest token there."""
         ...
 
     def fixed_weights(self) -> AbstractContextManager[None]:

@@ -1,7 +1,9 @@
 """What every mode provides."""
 
+import inspect
 from abc import abstractmethod
 from collections.abc import Generator, Sequence
+from hashlib import sha256
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -24,7 +26,10 @@ class Mode(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=Fa
 
     def key(self, corpus: Corpus) -> dict[str, Any]:
         """All that affects a score. run.json records it, and the store reuses scores by it."""
-        return self.model_dump(mode="json")
+        key, score = self.model_dump(mode="json"), type(self).score
+        if not score.__module__.startswith("ife."):  # a user's code may change from run to run
+            key["code"] = sha256(inspect.getsource(score).encode()).hexdigest()
+        return key
 
     @abstractmethod
     def score(self, model: Any, units: Sequence[Unit], corpus: Corpus) -> Batches:

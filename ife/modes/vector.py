@@ -59,12 +59,15 @@ class Vector(Mode, frozen=True):
 
         batches = in_batches(units, model.characters_per_batch)
         with model.fixed_weights():
-            vectors = _prime_vectors(model, corpus.exposures, layer)
+            vectors = self._vectors(model, corpus, layer)
             added = torch.stack([self._added(unit.prime, vectors[unit.prime]) for unit in units])
             with adding_at_marks(model.network, layer, added):
                 all_scores = model.score_encoded(list(marked(batch)) for batch in batches)
                 for batch, scores in zip(batches, all_scores, strict=True):
                     yield by_unit(batch, scores, with_primes=False)
+
+    def _vectors(self, model: LanguageModel, corpus: Corpus, layer: int) -> dict[str, Tensor]:
+        return _prime_vectors(model, corpus.exposures, layer)
 
     def _added(self, prime: str, vector: Tensor) -> Tensor:
         if self.random:
@@ -93,6 +96,17 @@ class Vector(Mode, frozen=True):
                 f"index, {_ALL}, or one of: {', '.join(names)}."
             )
         return encoded.tokens_in(regions, names.index(self.position))[-1:]
+
+
+class MeanVector(Vector, frozen=True):
+    """A positive control. Each prime takes the mean vector of its structure."""
+
+    def _vectors(self, model: LanguageModel, corpus: Corpus, layer: int) -> dict[str, Tensor]:
+        own, means = super()._vectors(model, corpus, layer), {}
+        for primes in zip(*(item.exposures[:2] for item in corpus.items), strict=True):
+            distinct = sorted(set(primes))
+            means |= dict.fromkeys(distinct, torch.stack([own[p] for p in distinct]).mean(dim=0))
+        return means
 
 
 def _prime_vectors(model: LanguageModel, primes: list[str], layer: int) -> dict[str, Tensor]:

@@ -14,7 +14,7 @@ from ife.report.panels import Panel, probe_panels, vector_panels
 
 _PROBE_LABELS = {
     "binary": "Accuracy at telling the target's structure.",
-    "continuous": "Mean absolute error, in nats, on the target's log-prob less its twin's.",
+    "continuous": "Mean absolute error, in nats, on the target's log-prob minus its twin's.",
     "prime": "Accuracy at telling the prime's structure.",
 }
 _MOST_NUMBERED_LAYERS = 40
@@ -53,16 +53,23 @@ def probe_findings(table: pd.DataFrame, split: dict[str, Any]) -> Findings:
 
 
 def vector_map_findings(table: pd.DataFrame, structures: Sequence[str]) -> Findings:
-    best = table[~table["control"]].nlargest(5, "effect").drop(columns="control")
+    best = table[~table["control"]].nlargest(5, "effect").filter(regex="^(?!control|positive)")
     top, chance = best.iloc[0], table.loc[table["control"], "effect"].abs().max()
     headline = (
         f"priming up to {top['effect']:+.3f}, at layer {top['layer']}, position {top['position']}"
     )
     measured, other = structures
     meaning = (
-        f"The {measured} share with a {measured} prime's vector, less that with a {other} prime's."
+        f"The {measured} share with a {measured} prime's vector, minus that with a {other} prime's."
     )
     words = [meaning, f"The largest effect of a random vector, of either sign, is {chance:.3f}."]
+    if "positive_effect" in table:
+        sure = table.loc[table["positive_effect"].idxmax()]
+        words.append(
+            f"The positive control, the mean {measured} state minus the mean {other} state, primes "
+            f"by up to {sure['positive_effect']:+.3f}, at layer {sure['layer']}, position "
+            f"{sure['position']}."
+        )
     return Findings(
         headline=headline,
         summary=text.summary(best.round(4), words),

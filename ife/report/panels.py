@@ -31,14 +31,16 @@ def probe_panels(table: pd.DataFrame) -> dict[str, list[Panel]]:
 
 
 def vector_panels(table: pd.DataFrame) -> dict[str, list[Panel]]:
-    limit = float(table["effect"].abs().max()) or 1.0
-    titles = {False: "the prime's vector", True: "a random vector"}
-    return {
-        "effect": [
-            Panel(titles[control], _cells(own, "effect"), "priming effect", -limit, limit, True)
-            for control, own in table.groupby("control")
-        ]
+    own, random = (table[table["control"] == is_control] for is_control in (False, True))
+    maps = {
+        "the prime's vector": _cells(own, "effect"),
+        "a random vector": _cells(random, "effect"),
     }
+    if "positive_effect" in table:
+        maps["its structure's mean vector"] = _cells(own, "positive_effect")
+    limit = max(float(cells.abs().max(axis=None)) for cells in maps.values()) or 1.0
+    scale = "priming effect", -limit, limit, True
+    return {"effect": [Panel(title, cells, *scale) for title, cells in maps.items()]}
 
 
 def _cells(rows: pd.DataFrame, value: str) -> pd.DataFrame:

@@ -1,8 +1,9 @@
-"""How much a vector primes at each layer and position, beside a random one."""
+"""How much a vector primes at each layer and position, beside two controls."""
 
 from dataclasses import asdict
 from itertools import product
 from random import Random
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,10 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from scipy.special import expit
 
 from ife.analysis.fitting import estimate_mean
-from ife.modes.vector import Vector
+from ife.modes.vector import MeanVector, Vector
 from ife.records import Need, UserError
 from ife.scoring.scorer import primed
+from ife.scoring.scores import Scores
 from ife.studies.job import Job
 
 
@@ -33,20 +35,32 @@ class VectorMap(BaseModel, extra="forbid", strict=True, frozen=True):
             layers = sorted(set(self.layers or range(1, depth + 1)))
             if not layers or layers[-1] > depth:
                 raise UserError(f"{job.model.name} has {depth} layers. Correct study.layers.")
-            cells = [
-                {"layer": layer, "position": position, "random": random}
-                for layer in layers
-                for position in dict.fromkeys(self.positions)
-                for random in (False, True)
+            cells = list(product(layers, dict.fromkeys(self.positions)))
+            settings = job.mode.model_dump() | {"random": False}
+            kinds = (
+                Vector(**settings),
+                Vector(**settings | {"random": True}),
+                MeanVector(**settings | {"name": "mean vector"}),
+            )
+            modes = [
+                k.model_copy(update={"layer": n, "position": p}) for n, p in cells for k in kinds
             ]
-            found = scorer.score([primed(job.mode.model_copy(update=c), items) for c in cells])
+            found = iter(scorer.score([primed(mode, items) for mode in modes]))
 
         trials = [pair for item in items for pair in product(item.exposures, item.target.sentences)]
         primes, targets = map(list, zip(*trials, strict=True))
-        rows = []
-        for cell, scores in zip(cells, found, strict=True):
+
+        def effect(scores: Scores) -> dict[str, Any]:
             logps = scores.logps(primes, targets).reshape(-1, 2, 2)
-            shares = expit(logps[:, :, 0] - logps[:, :, 1])
-            rows.append(cell | asdict(estimate_mean(np.subtract(*shares.T))))
-        table = pd.DataFrame(rows).rename(columns={"mean": "effect", "random": "control"})
-        job.run.write("vector_map.csv", table.astype({"position": str}).dropna(axis=1))
+            estimate = asdict(estimate_mean(np.subtract(*expit(logps[:, :, 0] - logps[:, :, 1]).T)))
+            return {"effect": estimate.pop("mean"), **estimate}
+
+        rows = []
+        for layer, position in cells:
+            own, random, mean = (effect(next(found)) for _ in kinds)
+            positive = {f"positive_{name}": mean[name] for name in ("effect", "ci_low", "ci_high")}
+            cell = {"layer": layer, "position": str(position)}
+            rows += [
+                cell | {"control": c, **e, **positive} for c, e in ((False, own), (True, random))
+            ]
+        job.run.write("vector_map.csv", pd.DataFrame(rows).dropna(axis=1))

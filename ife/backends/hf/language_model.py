@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ife.backends.hf import devices
@@ -12,12 +11,13 @@ from ife.backends.hf.encoding import Encoded, Encoder
 from ife.backends.hf.kernels import CpuKernels
 from ife.backends.memory import is_out_of_memory
 from ife.backends.tree.check import CheckedTree
-from ife.backends.tree.plain import PlainScorer, next_token_logits, of_next_tokens, padded
+from ife.backends.tree.plain import PlainScorer
 from ife.backends.tree.prefix_tree import TreeScorer
 from ife.backends.tree.rounding import Rounding, largest_gap
 from ife.backends.tree.scorer import Collect, Scorer, score_now
 from ife.records import Request, TokenScores, UserError, gist
 
+_NEAR_ZERO = 2.0**-30
 _CONTEXT_LENGTHS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
 # Of a request's text. The plain scorer reads the context again each time, and at a lower rate.
 _CHARACTERS_PER_TOKEN = {"tree": 8.0, "plain": 0.5}
@@ -86,16 +86,17 @@ class LanguageModel:
         if finish:
             yield finish()
 
-    @torch.no_grad()
     def margins(self, requests: Sequence[Request]) -> list[TokenScores]:
+        """As the temperature nears 0, a log-prob times that temperature becomes the margin."""
         encoded = self.encoder.encode(requests)
-        tokens = padded(encoded, self.device)
-        logits = next_token_logits(self.network, tokens, 1)
-        rows = (of_next_tokens(logits, tokens) - logits.amax(-1)).cpu().double().numpy()
-        return [
-            TokenScores(row[each.first_scored - 1 : len(each.tokens) - 1], each.ends)
-            for row, each in zip(rows, encoded, strict=True)
-        ]
+        launch = self._scorer.prepare(encoded)
+
+        def cool(_: Any, __: Any, output: Any) -> None:
+            output.logits = output.logits.float() / _NEAR_ZERO
+
+        with self.network.register_forward_hook(cool):
+            found = launch()()
+        return [TokenScores(_NEAR_ZERO * v, e.ends) for v, e in zip(found, encoded, strict=True)]
 
     def fixed_weights(self) -> AbstractContextManager[None]:
         return self.kernels.packed_weights()

@@ -54,7 +54,9 @@ class ServedModel:
         log.info("%s to %s.", count, self.provenance["base_url"])
         self._read([prompts[max(prompts, key=len)]])
 
-    def score_each(self, batches: Iterable[Sequence[Request]]) -> Iterator[list[TokenScores]]:
+    def score_each(
+        self, batches: Iterable[Sequence[Request]], as_margins: bool = False
+    ) -> Iterator[list[TokenScores]]:
         pool = ThreadPool(self.concurrency)  # its threads do not hold up the process's exit
         sent: deque[tuple[Sequence[Request], list[Request], _Replies]] = deque()
         try:
@@ -64,7 +66,8 @@ class ServedModel:
                 asked = list(dict.fromkeys([*requests, *contexts]))
                 starts = range(0, len(asked), self.batch_size)
                 replies = [
-                    pool.apply_async(self._read, [asked[i : i + self.batch_size]]) for i in starts
+                    pool.apply_async(self._read, [asked[i : i + self.batch_size], as_margins])
+                    for i in starts
                 ]
                 sent.append((requests, asked, replies))
                 if len(sent) == _BATCHES_IN_FLIGHT:
@@ -85,14 +88,8 @@ class ServedModel:
             )
 
     def margins(self, requests: Sequence[Request]) -> list[TokenScores]:
-        """Only for text with no context."""
-        texts = [request.text for request in requests]
-        batches = (texts[i : i + self.batch_size] for i in range(0, len(texts), self.batch_size))
-        readings = (each for batch in batches for each in self.reader.read(batch, as_margins=True))
-        return [
-            TokenScores(np.array(logps), _ends(tokens, text))
-            for text, (tokens, logps) in zip(texts, readings, strict=True)
-        ]
+        (margins,) = self.score_each([requests], as_margins=True)
+        return margins
 
     def fixed_weights(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -100,9 +97,9 @@ class ServedModel:
     def describe(self) -> dict[str, Any]:
         return {"model": self.provenance, "hardware": {}, "scoring": {"path": "api"}}
 
-    def _read(self, requests: Sequence[Request]) -> list[Reading]:
+    def _read(self, requests: Sequence[Request], as_margins: bool = False) -> list[Reading]:
         try:
-            return self.reader.read([request.joined for request in requests])
+            return self.reader.read([request.joined for request in requests], as_margins)
         except PromptTooLong as error:
             longest = max(requests, key=lambda request: len(request.joined))
             message = f"{shorten(longest.joined, 60)!r} is too long ({error}). Shorten it."

@@ -1,11 +1,12 @@
 """Scores a corpus's trials, and writes them with their parts and their primes' error signals."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ife.backends.model import Model
 from ife.modes.concat import Concat
-from ife.modes.mode import Batches, by_unit, in_batches
-from ife.records import Corpus, Request, Unit
+from ife.modes.mode import Batches, Mode, by_unit, in_batches
+from ife.records import Corpus, Request, Unit, as_one_text
 from ife.scoring.scorer import Stage, primed, unprimed
 from ife.scoring.scores import Scores
 from ife.studies.job import Job
@@ -13,8 +14,6 @@ from ife.studies.priming.analyse import Questions
 from ife.studies.priming.breakdown import write_breakdown
 from ife.studies.priming.drift import NEUTRAL_TEXT, drift_units, measure_drift
 from ife.studies.priming.trials import answers_only, design_table, signal_table, trial_table
-
-_CHARACTERS_PER_PASS = 1024
 
 
 class Priming(Questions, frozen=True):
@@ -31,7 +30,7 @@ class Priming(Questions, frozen=True):
         stages = {
             "unprimed": unprimed(alone.union(*(unit.targets for unit in trial_stage.units))),
             "primed": trial_stage,
-            **self._further_stages(corpus),
+            **self._further_stages(corpus, mode),
         }
         with job.scoring(max(stage.mode.need for stage in stages.values())) as scorer:
             found = scorer.score(list(stages.values()), NEUTRAL_TEXT if drift else ())
@@ -45,18 +44,24 @@ class Priming(Questions, frozen=True):
             gradients = by_stage.get("gradients")
             trials = trial_table(corpus, design, scores, gradients)
             if corpus.is_task:
-                trials = answers_only(trials, corpus, scores, by_stage["margins"])
+                margins = Scores(
+                    [each.rows for name, each in by_stage.items() if "margins" in name]
+                )
+                trials = answers_only(trials, corpus, scores, margins)
             run.write("trials.parquet", trials)
             run.write("signals.parquet", signal_table(corpus, scores, gradients))
             write_breakdown(corpus, trials, scores, run)
         if drift:
             run.save(drift=measure_drift(drift, scores))
 
-    def _further_stages(self, corpus: Corpus) -> dict[str, Stage]:
+    def _further_stages(self, corpus: Corpus, mode: Mode) -> dict[str, Stage]:
         stages = {}
         if corpus.is_task:
             problems = [*corpus.prime_regions, *corpus.target_regions]
-            stages["margins"] = unprimed(problems, _Margins(name="margins"))
+            stages["margins"] = unprimed(problems, _MARGINS)
+            if type(mode) is Concat:  # the other modes would have to do all their work again
+                true = (replace(item, sequences=item.exposures[:1]) for item in corpus.items)
+                stages["primed margins"] = primed(_MARGINS, true)
         if self.gradient_norms:
             # A served model needs no torch.
             from ife.studies.priming.gradient_norms import GradientNorms
@@ -70,6 +75,10 @@ class _Margins(Concat, frozen=True):
     """In place of a token's log-prob, how far that lies below the likeliest token's."""
 
     def score(self, model: Model, units: Sequence[Unit], corpus: Corpus) -> Batches:
-        for batch in in_batches(units, _CHARACTERS_PER_PASS):
-            requests = [Request(target, unit.prime) for unit in batch for target in unit.targets]
-            yield by_unit(batch, model.margins(requests), with_primes=False)
+        with model.fixed_weights():
+            for batch in in_batches(units, model.characters_per_batch):
+                requests = [Request(t, as_one_text(u.prime)) for u in batch for t in u.targets]
+                yield by_unit(batch, model.margins(requests), with_primes=False)
+
+
+_MARGINS = _Margins(name="margins")

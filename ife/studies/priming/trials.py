@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
+from numpy.typing import NDArray
 
 from ife.records import ANSWER, Corpus, UserError
 from ife.scoring.scores import Scores
@@ -72,28 +73,33 @@ def answers_only(
     """In a task, every log-prob is that of the answer alone."""
     segments = Segments(corpus.prime_regions | corpus.target_regions)
 
-    def answer(role: str, rows: pa.Table) -> pd.DataFrame:
-        sums = segments.sums(trials[role], rows).query(f"name == '{ANSWER}'").reset_index()
+    def answer(sentences: pd.Series, of: Scores, rows: NDArray[np.intp]) -> pd.DataFrame:
+        sums = segments.sums(sentences, of.rows.take(rows)).query(f"name == '{ANSWER}'")
+        sums.index = sentences.index
         if (sums["tokens"] == 0).any():
             raise UserError(
-                f"In {trials[role][sums['tokens'].argmin()]!r} the answer has no token of its own, "
+                f"In {sentences[sums['tokens'].idxmin()]!r} the answer has no token of its own, "
                 "since the tokenizer joins it to what follows. Change corpus.template."
             )
         return sums
 
-    def is_correct(role: str) -> pd.Series:
-        return answer(role, margins.rows.take(margins.find("", trials[role])))["logp"] > -_ROUNDING
+    def is_correct(before: pd.Series | str, sentences: pd.Series) -> pd.Series:
+        rows = margins.find(before, sentences)
+        return answer(sentences[rows >= 0], margins, rows[rows >= 0])["logp"] > -_ROUNDING
 
-    exposure, target = exposure_column(corpus), trials["target"]
-    demonstration = answer("prime", scores.rows.take(scores.find_primes(trials["prime"])))
-    return trials.assign(
-        logp=answer("target", scores.rows.take(scores.find(exposure, target)))["logp"],
-        logp_unprimed=answer("target", scores.rows.take(scores.find("", target)))["logp"],
+    exposure, prime, target = exposure_column(corpus), trials["prime"], trials["target"]
+    demonstration = answer(prime, scores, scores.find_primes(prime))
+    trials = trials.assign(
+        logp=answer(target, scores, scores.find(exposure, target))["logp"],
+        logp_unprimed=answer(target, scores, scores.find("", target))["logp"],
         prime_logp=demonstration["logp"],
         prime_answer_tokens=demonstration["tokens"],
-        prime_correct=is_correct("prime"),
-        target_correct=is_correct("target"),
+        prime_correct=is_correct("", prime),
+        target_correct=is_correct("", target),
     )
+    if (margins.find(exposure, target) >= 0).any():  # empty after a control
+        trials["correct"] = is_correct(exposure, target).astype("boolean")
+    return trials
 
 
 def signal_table(corpus: Corpus, scores: Scores, gradients: Scores | None) -> pd.DataFrame:
