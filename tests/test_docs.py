@@ -1,13 +1,16 @@
 """The examples in the docs run, and their links lead somewhere."""
 
 import re
+import sys
 
 import pytest
 
+import ife
 from tests.conftest import GPT2, ROOT
 from tests.settings import file_corpus
 from tests.slow_reference import SlowModel
 from tests.test_configs import build
+from tests.test_corpus_file import PAIRS
 from tests.test_scored import read
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,3 +67,34 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_ci_runs_the_readmes_test_command_and_installs_no_package_of_its_own():
+    script = (ROOT / ".ci" / "run").read_text()
+    commands = [line for line in script.splitlines() if not line.startswith("#")]
+    assert commands[-1] == "./with-env pytest"
+    assert f"\n{commands[-1]} " in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert not re.search(r"\b(pip|uv|conda|micromamba|python3-\w+|export)\b", "\n".join(commands))
+
+
+def test_the_example_of_a_new_mode(tiny, tmp_path, monkeypatch):
+    (module,), (config,) = (examples("development.md", kind)[-1:] for kind in ("python", "yaml"))
+    (tmp_path / "my-conf" / "mode").mkdir(parents=True)
+    (tmp_path / "my-conf" / "mode" / "quoted.yaml").write_text(config)
+    (tmp_path / "quoted.py").write_text(module)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    model, corpus = ife.load_model(tiny()), {"name": "file", "path": PAIRS}
+    for lead_in, reused in (("She said:", 0), ("He wrote:", 0), ("She said:", 20)):
+        mode = {"name": "quoted", "lead_in": lead_in}
+        result = ife.run_experiment(model, corpus, mode, config_dir="my-conf")
+        assert result.record["mode"].items() >= mode.items()
+        assert result.record["work"]["reused_trials"] == reused
+    slow = SlowModel(tiny())
+    for row in result.trials[::3].itertuples():
+        expected = slow.logp(row.target, f'She said: "{row.prime}"'), slow.logp(row.prime)
+        assert (row.logp, row.prime_logp) == pytest.approx(expected, abs=1e-3)
+    (tmp_path / "quoted.py").write_text(module.replace("{self.lead_in} ", "{self.lead_in} so, "))
+    del sys.modules["quoted"]
+    edited = ife.run_experiment(model, corpus, "quoted", config_dir="my-conf")
+    assert edited.record["work"]["reused_trials"] == 0
