@@ -43,7 +43,7 @@ def test_without_a_bos_the_eos_starts_and_a_token_across_the_join_is_the_targets
 
 
 def test_a_tokenizer_with_nothing_to_start_from_is_refused():
-    with pytest.raises(UserError, match="needs a BOS or EOS"):
+    with pytest.raises(UserError, match=r"Set model\.start_token"):
         Encoder(word_tokenizer(), None)
 
 
@@ -101,12 +101,9 @@ def test_a_chat_model_reads_plain_text_unless_asked(chat_model):
     (plain,) = local_model(name=chat_model).load().score([Request(target, prime)])
     assert plain.total == pytest.approx(slow.logp(target, prime), abs=1e-3)
 
-    def as_reply(text, context):
+    def as_reply(text, context):  # as Meta encodes it: BOS, then a text with its space marker
         before, whole = (
-            slow.tokenizer.encode(
-                f"<s>01 Jan 2025[INST] {context} [/INST]{end}", add_special_tokens=False
-            )
-            for end in ("", f" {text}")
+            slow.tokens(f"01 Jan 2025[INST] {context} [/INST]{end}") for end in ("", f" {text}")
         )
         logps = slow.network(torch.tensor([whole])).logits[0].log_softmax(-1)
         return sum(logps[i - 1, whole[i]].item() for i in range(len(before), len(whole)))

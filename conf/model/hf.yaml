@@ -1,6 +1,6 @@
 # Any causal language model that transformers can load.
 _target_: ife.backends.hf.settings.LocalModel
-# A hub id or a folder.
+# A hub id or a folder, of a model or of a peft adapter.
 name: ???
 # A branch, tag or commit on the hub. Training checkpoints are often branches.
 revision: null
@@ -10,6 +10,9 @@ dtype: auto
 quantization: null
 # true gives the prime as the user's turn and scores the target as the reply.
 chat_template: false
+# The token that every text starts from, as its text or its number. null is what the tokenizer
+# itself puts first, or else BOS or EOS.
+start_token: null
 # auto, cpu, cuda, cuda:1, mps...
 device: auto
 # auto spreads the layers over the GPUs, then the host's memory, then offload_dir.

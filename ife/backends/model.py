@@ -1,10 +1,11 @@
 """What the rest of ife asks of a model, whether it runs here or on a server."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from ife.records import Need, Notes, Request, TokenScores
+from ife.records import Need, Notes, Request, TokenScores, Unit
 
 
 class Model(Protocol):
@@ -62,5 +63,12 @@ class Pinned(NamedTuple):
     source: ModelSource
     """Loads exactly the model that `identity` names, in any process."""
     identity: dict[str, Any]
-    """All about the model that affects a score."""
+    """All about the model that affects a score. Its `weights` names every file that is read."""
     layers: int | None = None
+    require_spelling: Callable[[Iterable[Unit]], None] = lambda units: None
+    """Refuses text that the model cannot spell. A store may hold wrong scores for such text."""
+
+
+def without_addresses(said: str) -> str:
+    """A library's or a server's words, fit for a page that is shared."""
+    return re.sub(r"\w+://[^\s'\"]+|\b[a-zA-Z\d.-]*[a-zA-Z.][a-zA-Z\d.-]*:\d{2,5}\b", "...", said)

@@ -85,6 +85,8 @@ class Scorer:
         name, identity, work = self.pinned.source.name, self.pinned.identity, self.work
         caches = [self.store.cache(name, identity, m.key(self.corpus), u) for m, u in stages]
         stored = [Scores([cache.rows]) for cache in caches]
+        if any(len(cache.rows) for cache in caches):
+            self.pinned.require_spelling(unit for stage in stages for unit in stage.units)
         left = [Stage(m, has.left_of(u)) for (m, u), has in zip(stages, stored, strict=True)]
 
         def count_trials(targets: Iterable[str]) -> int:

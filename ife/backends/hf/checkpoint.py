@@ -1,90 +1,224 @@
-"""Finds a checkpoint, and tells it apart from every other."""
+"""Finds a model's files, in a folder or on the hub, and tells them apart from all others."""
 
 import hashlib
-import platform
+import json
+import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import (
+    errors,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
+from tqdm import tqdm
 
 from ife.records import Notes, UserError
 
+log = logging.getLogger(__name__)
+
+CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+# Each in the order in which transformers and peft look for them.
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
+_WEIGHTS = [
+    n + end for n in ("model.safetensors", "pytorch_model.bin") for end in ("", ".index.json")
+]
+_LARGE = (
+    ".safetensors",
+    ".bin",
+    ".pt",
+    ".pth",
+    ".ckpt",
+    ".h5",
+    ".msgpack",
+    ".ot",
+    ".onnx",
+    ".gguf",
+)
 _CLOCK_GRAIN_NS = 2 * 10**9
-_WEIGHTS = (".safetensors", ".bin")
+_SECONDS_TO_WAIT = {"cached": 3, "new": 30}  # for the hub
 
-Stamps: TypeAlias = dict[str, list[int]]
-
-
-def locate(name: str, revision: str | None) -> tuple[str, str | None]:
-    """A folder, or a hub id with the commit that its revision names now."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        config = hf_hub_download(name, "config.json", revision=revision)
-        return name, Path(config).parent.name  # the cache names its folders by commit
-    if revision:
-        raise UserError(f"{name} is a folder and has no revisions. Unset model.revision.")
-    return str(folder), None
+Stamps: TypeAlias = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 @dataclass(frozen=True)
-class FolderContent:
-    """What a folder of weights, config and tokenizer held when a job began."""
+class Checkpoint:
+    """A model's files, or an adapter's."""
 
+    source: str
+    """A hub id or a folder."""
     folder: Path
-    digest: str
-    host: str
-    stamps: Stamps
+    commit: str | None = None
+    is_local: bool = True
+    """Whether it is read with no network."""
+    digest: str | None = None
+    stamps: Stamps = ()
+    """Of the files in `digest`, when it was taken."""
 
     @classmethod
-    def of(cls, folder: Path, notes: Notes) -> Self:
+    def find(cls, name: str, revision: str | None) -> Self:
+        """A folder, or the commit that a hub model's revision names now."""
+        if (folder := Path(name).expanduser()).is_dir():
+            if revision:
+                raise UserError(f"{name} is a folder and has no revisions. Unset model.revision.")
+            return cls(str(folder), folder)
+        found = (
+            try_to_load_from_cache(name, n, revision=revision) for n in (CONFIG, ADAPTER_CONFIG)
+        )
+        # The cache names its folders by commit.
+        cached = next((Path(path).parent for path in found if isinstance(path, str)), None)
+        is_whole = cached is not None and _is_whole(cached)
+        if cached and is_whole and revision == cached.name:
+            return cls(name, cached, cached.name)
+        url, commit = hf_hub_url(name, CONFIG, revision=revision), None
+        try:
+            seconds = _SECONDS_TO_WAIT["cached" if is_whole else "new"]
+            commit = get_hf_file_metadata(url, timeout=seconds).commit_hash
+        except errors.HfHubHTTPError:  # the download will name the cause
+            pass
+        except Exception as error:  # the hub's client has changed its HTTP library twice
+            if not cached:
+                raise errors.LocalEntryNotFoundError(name) from error
+            log.info("The hub cannot be reached, so %s is read from its cache.", name)
+            return cls(name, cached, cached.name)
+        if cached and is_whole and commit == cached.name:
+            return cls(name, cached, commit)
+        try:
+            config = Path(hf_hub_download(name, CONFIG, revision=revision))
+        except errors.EntryNotFoundError:
+            config = Path(hf_hub_download(name, ADAPTER_CONFIG, revision=revision))
+        return cls(name, config.parent, config.parent.name, is_local=False)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For `from_pretrained`."""
+        return {
+            "revision": self.commit,
+            "local_files_only": self.is_local,
+            "trust_remote_code": False,
+        }
+
+    @property
+    def identity(self) -> str:
+        return f"{self.source}@{self.commit}" if self.commit else f"sha256:{self.digest}"
+
+    def has(self, name: str) -> bool:
+        """If so, the file is in `folder` afterwards."""
+        if not self.is_local:
+            with suppress(errors.RemoteEntryNotFoundError, errors.GatedRepoError):
+                hf_hub_download(self.source, name, revision=self.commit)
+        return (self.folder / name).is_file()
+
+    def hashed(self, notes: Notes) -> Self:
         """Unchanged files are not read a second time."""
-        stamps = _stamps(folder)
-        subject = [str(folder.resolve()), stamps]
-        if not (digest := notes.recall(subject)):
-            settled = time.time_ns() - _CLOCK_GRAIN_NS  # a later write could hide in the same tick
-            digest = _digest(folder, stamps)
-            if all(stamp[-1] < settled for stamp in stamps.values()):
-                notes.note(subject, digest)
-        return cls(folder, digest, platform.node(), stamps)
+        if self.commit:
+            return self
+        stamps, place = _stamps(self.folder, _files_read(self.folder)), str(self.folder.resolve())
+        # A store may know the folder by all the files at its top, unread weights included.
+        at_top = _stamps(self.folder, _files_at_top(self.folder))
+        for known in [at_top] * (set(stamps) < set(at_top)) + [stamps]:
+            if digest := notes.recall([place, dict(known)]):
+                return replace(self, digest=digest, stamps=known)
+        digest = _digest(self.folder, stamps)
+        if _is_at_rest(stamps):
+            notes.note([place, dict(stamps)], digest)
+        return replace(self, digest=digest, stamps=stamps)
 
-    def guard(self) -> Callable[[], None]:
-        """Refuses a folder that now holds something else, and gives a check that it stays so.
-
-        Loaded weights may be mapped from their files, and then change with them.
-        """
-        stamps = _stamps(self.folder)
-        is_same = self.host == platform.node() and stamps == self.stamps
-        if not is_same and _digest(self.folder, stamps) != self.digest:
+    def found_again(self) -> Self:
+        """The same files, for a process that may run later or on another machine."""
+        if self.commit:
+            return self.find(self.source, self.commit)
+        stamps = _stamps(self.folder, {*dict(self.stamps), *_files_read(self.folder)})
+        if self.digest and stamps != self.stamps and _digest(self.folder, stamps) != self.digest:
             raise UserError(
-                f"{self.folder} has changed since the job began, or is another model on "
-                f"{platform.node()}. Use one copy that is at rest."
+                f"{self.source} has changed since the job began, or is another model on one of "
+                "the machines. Use one copy that is at rest."
             )
-        weights = {name: stamp for name, stamp in stamps.items() if name.endswith(_WEIGHTS)}
+        return replace(self, stamps=stamps)
 
-        def require_unchanged() -> None:
-            now = _stamps(self.folder) if self.folder.is_dir() else {}
-            if any(now.get(name) != stamp for name, stamp in weights.items()):
-                raise UserError(
-                    f"{self.folder} changed during the job. Use a copy that is at rest."
-                )
-
-        return require_unchanged
+    def require_unchanged(self) -> None:
+        """Loaded weights may be mapped from their files, and then change with them."""
+        weights = tuple(each for each in self.stamps if each[0].endswith(_LARGE))
+        if _stamps(self.folder, set(dict(weights))) != weights:
+            raise UserError(f"{self.source} changed during the job. Use a copy that is at rest.")
 
 
-def _stamps(folder: Path) -> Stamps:
+def read_json(path: Path) -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(path.read_bytes()) if path.is_file() else {}
+    return content
+
+
+def _weight_files(folder: Path) -> set[str]:
+    """Those that are read, of a model and of an adapter."""
+    named = read_json(folder / CONFIG).get("transformers_weights")
+    files = set()
+    for choices in ([named] if named else _WEIGHTS, ADAPTER_WEIGHTS):
+        if name := next((name for name in choices if (folder / name).is_file()), None):
+            index = read_json(folder / name) if name.endswith(".json") else {}
+            files |= {name, *index.get("weight_map", {}).values()}
+    return files
+
+
+def _is_whole(folder: Path) -> bool:
+    """Whether the cache has a commit's weights and tokenizer. The weights are fetched last."""
+    weights = _weight_files(folder)
+    has_words = (folder / ADAPTER_CONFIG).is_file() or any(
+        (folder / name).is_file()
+        for name in ("tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt")
+    )
+    return has_words and bool(weights) and all((folder / name).is_file() for name in weights)
+
+
+def _files_at_top(folder: Path) -> set[str]:
+    return {path.name for path in folder.glob("[!.]*") if path.is_file()}
+
+
+def _files_read(folder: Path) -> set[str]:
+    """Each tokenizer names its files in its own way, so every small file at the top counts."""
+    small = {n for n in _files_at_top(folder) if not n.endswith(_LARGE) or n == "training_args.bin"}
+    templates = folder.glob("additional_chat_templates/*.jinja")
+    return small.union(
+        _weight_files(folder),
+        (path.relative_to(folder).as_posix() for path in templates),
+        read_json(folder / CONFIG).get("configuration_files", ()),
+        read_json(folder / TOKENIZER_CONFIG).get("fast_tokenizer_files", ()),
+    )
+
+
+def _stamps(folder: Path, names: set[str]) -> Stamps:
     """Any write changes a file's stamp: a copy can keep the modification time, but not ctime."""
-    files = sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
-    stats = {path.name: path.stat() for path in files}
-    return {name: [s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns] for name, s in stats.items()}
+    stats = ((name, (folder / name).stat()) for name in sorted(names) if (folder / name).is_file())
+    return tuple((name, (s.st_size, s.st_ino, s.st_mtime_ns, s.st_ctime_ns)) for name, s in stats)
+
+
+def _is_at_rest(stamps: Stamps) -> bool:
+    """If not, a later write could hide in the same tick of the clock."""
+    return all(stamp[-1] < time.time_ns() - _CLOCK_GRAIN_NS for _, stamp in stamps)
 
 
 def _digest(folder: Path, stamps: Stamps) -> str:
-    whole = hashlib.sha256()
-    for name in stamps:
-        with (folder / name).open("rb") as file:
-            whole.update(name.encode(errors="replace"))
-            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return (_hash_once if _is_at_rest(stamps) else _hash)(folder, stamps)
+
+
+def _hash(folder: Path, stamps: Stamps) -> str:
+    whole, size = hashlib.sha256(), sum(stamp[0] for _, stamp in stamps)
+    if size > 1e9:
+        log.info("Hashing the %.0f GB of %s, once.", size / 1e9, folder)
+    with tqdm(total=size, unit="B", unit_scale=True, delay=2, disable=None) as bar:
+        for name, stamp in stamps:
+            with (folder / name).open("rb") as file:
+                whole.update(name.encode(errors="replace"))
+                whole.update(hashlib.file_digest(file, "sha256").digest())
+            bar.update(stamp[0])
     return whole.hexdigest()
+
+
+_hash_once: Callable[[Path, Stamps], str] = cache(_hash)

@@ -1,6 +1,8 @@
 """Which device to use, and how much work fits on it at once."""
 
 import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -31,6 +33,27 @@ def choose_device(name: str) -> torch.device:
         raise UserError(
             f"model.device={name} is not available here. Use auto, or one of cpu, cuda and mps."
         ) from error
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Containers and notebooks may let float32 products keep only 10 bits.
+
+    cuDNN's attention is set aside too, since it plans anew for every shape of input.
+    """
+    backends: Any = torch.backends
+    kinds = backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
+    with ExitStack() as stack:
+        for kind in kinds:
+            stack.callback(setattr, kind, "fp32_precision", kind.fp32_precision)
+        with suppress(RuntimeError):  # torch's older switch cannot be read once a newer one is set
+            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        torch.set_float32_matmul_precision("highest")
+        for kind in kinds:
+            kind.fp32_precision = "ieee"
+        stack.callback(backends.cuda.enable_cudnn_sdp, backends.cuda.cudnn_sdp_enabled())
+        backends.cuda.enable_cudnn_sdp(False)
+        yield
 
 
 def placements(network: PreTrainedModel) -> list[Any]:

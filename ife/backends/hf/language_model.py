@@ -1,7 +1,7 @@
 """A model loaded in this process."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -36,22 +36,27 @@ class LanguageModel:
         batch_nodes: int | None = None,
         cpu_kernels: bool = True,
         chat_template: bool = False,
+        start_token: str | int | None = None,
         guards: Sequence[Callable[[], None]] = (),
     ) -> None:
         self.network = network.eval().requires_grad_(False)
         self.device = devices.input_device(network)
-        self._provenance, self._guards = provenance, guards
         parameters = provenance.get("parameters") or network.num_parameters()
         self.tokens_per_batch = devices.tokens_per_batch(self.device, parameters)
-        self.encoder = Encoder(tokenizer, _context_length(network), chat_template)
+        embeddings = getattr(network.get_input_embeddings(), "num_embeddings", None)
+        self.encoder = Encoder(
+            tokenizer, _context_length(network), chat_template, start_token, embeddings
+        )
+        start = "".join(tokenizer.convert_ids_to_tokens(self.encoder.start))
+        self._provenance, self._guards = {**provenance, "start_token": start}, guards
         self.kernels = CpuKernels(network, cpu_kernels and self.device.type == "cpu")
 
         self._scorer: Scorer = PlainScorer(network, self.device)
-        rounding, ordinary = Rounding(network, self._scorer), self.encoder.ordinary_tokens(12)
-        self._refuse_unless_causal(rounding, ordinary)
+        self.rounding, ordinary = Rounding(network, self._scorer), self.encoder.ordinary_tokens(12)
+        self._refuse_unless_causal(self.rounding, ordinary)
         if use_tree:
             tree = TreeScorer(network, batch_nodes)
-            self._scorer = CheckedTree(tree, self._scorer, rounding, ordinary)
+            self._scorer = CheckedTree(tree, self._scorer, self.rounding, ordinary)
 
     @property
     def characters_per_batch(self) -> int:
@@ -59,11 +64,8 @@ class LanguageModel:
         return min(int(characters), _MOST_CHARACTERS_PER_BATCH[self._scorer.name])
 
     def admit(self, requests: Iterable[Request]) -> None:
-        everything = list(requests)
-        self.encoder.require_fit(everything)
-        if everything:  # settles which scorer will run, and so the size of a batch
-            longest = max(everything, key=lambda request: len(request.joined))
-            self._scorer.prepare(self.encoder.encode([longest]))
+        if longest := self.encoder.longest(requests):
+            self._scorer.prepare([Encoded(longest, 1)])  # settles the scorer, and a batch's size
 
     def score(self, requests: Sequence[Request]) -> list[TokenScores]:
         (scores,) = self.score_each([requests])
@@ -98,8 +100,10 @@ class LanguageModel:
             found = launch()()
         return [TokenScores(_NEAR_ZERO * v, e.ends) for v, e in zip(found, encoded, strict=True)]
 
-    def fixed_weights(self) -> AbstractContextManager[None]:
-        return self.kernels.packed_weights()
+    @contextmanager
+    def fixed_weights(self) -> Iterator[None]:
+        with devices.full_precision(), self.kernels.packed_weights():
+            yield
 
     def require_unchanged(self) -> None:
         for guard in self._guards:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from ife.backends.hf.devices import input_device
+from ife.backends.hf.devices import full_precision, input_device
 from ife.backends.hf.encoding import MARK, Encoded
 from ife.backends.tree.plain import padded
 from ife.records import UserError
@@ -91,6 +91,7 @@ def read_states(
 
 
 @torch.no_grad()
+@full_precision()
 def _read_batch(
     network: PreTrainedModel, sequences: Sequence[Encoded], places: Tensor, layers: Sequence[int]
 ) -> Tensor:

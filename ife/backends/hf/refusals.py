@@ -10,9 +10,11 @@ from transformers.models.auto.modeling_auto import (
     MODEL_FOR_MASKED_LM_MAPPING_NAMES,
 )
 
+from ife.backends.model import without_addresses
 from ife.records import UserError, gist
 
 _FEWEST_ORDINARY_TOKENS = 8
+_NETWORK = (hub.LocalEntryNotFoundError, hub.OfflineModeIsEnabled, ConnectionError, TimeoutError)
 _REMEDY = "Choose a causal language model."
 
 
@@ -47,8 +49,8 @@ def explain_load_error(error: BaseException, name: str, revision: str | None) ->
         status = getattr(getattr(cause, "response", None), "status_code", None)
         if isinstance(cause, hub.GatedRepoError) or status == 403:
             return (
-                f"No access to {name}: it is gated or blocked. Request access at "
-                f"https://huggingface.co/{name}, then run `hf auth login` or set HF_TOKEN."
+                f"No access to {name}: it is gated or blocked. Request access on its page on "
+                "the hub, then run `hf auth login` or set HF_TOKEN."
             )
         if isinstance(cause, hub.RevisionNotFoundError):
             return f"{name} has no revision '{revision}'. Check model.revision."
@@ -57,7 +59,12 @@ def explain_load_error(error: BaseException, name: str, revision: str | None) ->
                 f"'{name}' is neither a folder nor a model on the hub. Check model.name; "
                 "for a private model, run `hf auth login`."
             )
-    reason = gist(error)
+    if any(isinstance(cause, _NETWORK) for cause in _causes(error)):
+        return (
+            f"The hub cannot be reached, and the cache lacks {name} or a part of it. Run the job "
+            f"once with a network, or fetch it with `hf download {name}`."
+        )
+    reason = without_addresses(gist(error))
     return f"Cannot load {name}: {reason}. Check that its config, tokenizer and weights are whole."
 
 

@@ -1,15 +1,15 @@
 """A model's settings, and loading it from the Hugging Face hub or a folder."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
-from typing import Annotated, Any, ClassVar, Literal, Self, cast
+from typing import Annotated, ClassVar, Literal, Self, cast
 
 import torch
 import transformers
@@ -20,10 +20,13 @@ from transformers import (
     AutoTokenizer,
     PreTrainedConfig,
     PreTrainedModel,
+    PreTrainedTokenizerBase,
 )
 
 from ife.backends import memory
-from ife.backends.hf import checkpoint, devices, precision, refusals
+from ife.backends.hf import adapters, devices, precision, refusals
+from ife.backends.hf.checkpoint import ADAPTER_CONFIG, TOKENIZER_CONFIG, Checkpoint
+from ife.backends.hf.encoding import Encoder
 from ife.backends.hf.kernels import fuse_gelu
 from ife.backends.hf.language_model import LanguageModel
 from ife.backends.hf.layers import count_layers
@@ -37,7 +40,7 @@ from ife.backends.hf.placement import (
 from ife.backends.hf.precision import centre_output_head
 from ife.backends.hf.refusals import explain_load_error
 from ife.backends.model import Pinned
-from ife.records import Need, Notes, UserError
+from ife.records import Need, Notes, Request, Unit, UserError, as_one_text
 
 _DTYPES = ("float32", "bfloat16", "float16")
 _WITHOUT = {Need.ALL_WEIGHTS: "mode.update=lora", Need.GRADIENTS: "study.gradient_norms=false"}
@@ -50,6 +53,7 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
     dtype: Literal["auto", "float32", "bfloat16", "float16"]
     quantization: Literal["8bit", "4bit"] | None
     chat_template: bool
+    start_token: str | int | None
     device: str
     device_map: Literal["auto"] | None
     max_memory: Annotated[dict[Place, int | str], AfterValidator(checked_caps)] | None
@@ -59,7 +63,8 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
     cpu_kernels: bool
 
     copies_share_work: ClassVar[bool] = True
-    _pinned: list[checkpoint.FolderContent] = []
+    _pinned: list[Checkpoint] = []
+    _tokenizers: list[PreTrainedTokenizerBase] = []  # one, once it is read
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -67,6 +72,8 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             raise ValueError("offload_dir needs model.device_map=auto")
         if self.offload_dir and self.quantization:
             raise ValueError("quantized weights cannot be offloaded; unset one of the two")
+        if self.chat_template and self.start_token is not None:
+            raise ValueError("a chat template brings its own start; unset model.start_token")
         if self.quantization and not find_spec("bitsandbytes"):
             raise ValueError("quantization needs bitsandbytes; install ife's extra 'quantize'")
         return self
@@ -84,17 +91,30 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
 
     def pin(self, need: Need, notes: Notes) -> Pinned:
         with self._explaining_errors():
-            source, commit, config = self._find()
-            dtype = self._dtype(need, config)
-            pinned = self.model_copy(update={"revision": commit, "dtype": dtype}, deep=True)
-            if commit:
-                weights = f"{source}@{commit}"
-            else:
-                content = checkpoint.FolderContent.of(Path(source), notes)
-                pinned._pinned[:] = [content]
-                weights = f"sha256:{content.digest}"
-        settings = pinned.model_dump(include={"dtype", "quantization", "chat_template", "scorer"})
-        return Pinned(pinned, {"weights": weights, **settings}, count_layers(config))
+            parts, config = self._find()
+            parts = [part.hashed(notes) for part in parts]
+        pinned = self.model_copy(update={"dtype": self._dtype(need, config)}, deep=True)
+        pinned._pinned[:], pinned._tokenizers[:] = parts, []
+        identity = {"weights": "+".join(part.identity for part in parts)}
+        identity |= pinned.model_dump(include={"dtype", "quantization", "chat_template", "scorer"})
+
+        @cache
+        def encoder() -> Encoder:
+            with self._explaining_errors():
+                return Encoder(pinned._tokenizer(parts), None, self.chat_template, self.start_token)
+
+        def require_spelling(units: Iterable[Unit]) -> None:
+            texts = sorted({t for u in units for t in (as_one_text(u.prime), *u.targets) if t})
+            if not notes.recall(subject := ["spells", identity, texts]):
+                encoder().longest(map(Request, texts))
+                notes.note(subject, True)
+
+        # With the notes, a repeated job reads no tokenizer.
+        subject = ["start", identity["weights"], self.chat_template, self.start_token]
+        if (start := notes.recall(subject)) is None:
+            start = {} if encoder().has_usual_start else {"start": encoder().start}
+            notes.note(subject, start)
+        return Pinned(pinned, identity | start, count_layers(config), require_spelling)
 
     def load(self, need: Need = Need.SCORES) -> LanguageModel:
         self.check(need)
@@ -103,15 +123,13 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             device, bool(self.device_map), self.max_memory or {}, self.offload_dir
         )
         with self._explaining_errors():
-            source, commit, config = self._find()
+            parts, config = self._find()
             dtype = self._dtype(need, config)
             parameters = self._require_room(config, dtype, need, placement)
-            options: dict[str, Any] = {"revision": commit, "trust_remote_code": False}
-            tokenizer = AutoTokenizer.from_pretrained(source, **options)
-            refusals.require_vocabulary(source, tokenizer)
-            read = partial(AutoModelForCausalLM.from_pretrained, source, **options)
-            network = self._read_network(read, config, dtype, placement)
+            tokenizer = self._tokenizer(parts)
+            network = self._read_network(parts, config, dtype, placement)
 
+        source, commit = parts[-1].source, parts[-1].commit
         if need >= Need.GRADIENTS and is_offloaded(network):
             raise UserError(f"{source} does not fit on the GPUs. Use {_WITHOUT[need]}.")
         cpu_kernels = device.type == "cpu" and self.cpu_kernels and not is_offloaded(network)
@@ -127,11 +145,12 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             batch_nodes=self.batch_nodes,
             cpu_kernels=cpu_kernels,
             chat_template=self.chat_template,
-            guards=[content.guard() for content in self._pinned],
+            start_token=self.start_token,
+            guards=[part.require_unchanged for part in parts],
         )
 
     @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
+    def _explaining_errors(self, base: tuple[str, str | None] | None = None) -> Iterator[None]:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
@@ -139,13 +158,35 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         except Exception as error:  # a damaged checkpoint can raise anything
             if isinstance(error, UserError) or memory.is_out_of_memory(error):
                 raise
-            raise UserError(explain_load_error(error, self.name, self.revision)) from error
+            whose = f"The adapter {self.name} needs its base. " if base else ""
+            reason = explain_load_error(error, *base or (self.name, self.revision))
+            raise UserError(whose + reason) from error
 
-    def _find(self) -> tuple[str, str | None, PreTrainedConfig]:
-        source, commit = checkpoint.locate(self.name, self.revision)
-        config = AutoConfig.from_pretrained(source, revision=commit, trust_remote_code=False)
-        refusals.require_causal_kind(source, config)
-        return source, commit, config
+    def _find(self) -> tuple[list[Checkpoint], PreTrainedConfig]:
+        """The model's checkpoint, and then any adapter's."""
+        parts = [part.found_again() for part in self._pinned]
+        if not parts:
+            parts = [own := Checkpoint.find(self.name, self.revision)]
+            if own.has(ADAPTER_CONFIG):
+                with self._explaining_errors(base := adapters.base_of(own)):
+                    parts.insert(0, Checkpoint.find(*base))
+                if base[0] != own.source and parts[0].has(ADAPTER_CONFIG):
+                    raise UserError(
+                        f"The base of {self.name} is an adapter too. Save that one merged, with "
+                        "merge_and_unload()."
+                    )
+        config = AutoConfig.from_pretrained(parts[0].source, **parts[0].options)
+        refusals.require_causal_kind(parts[0].source, config)
+        return parts, config
+
+    def _tokenizer(self, parts: list[Checkpoint]) -> PreTrainedTokenizerBase:
+        """An adapter may bring its own."""
+        if not (self._pinned and self._tokenizers):
+            owner = parts[-1] if parts[1:] and parts[-1].has(TOKENIZER_CONFIG) else parts[0]
+            tokenizer = AutoTokenizer.from_pretrained(owner.source, **owner.options)
+            refusals.require_vocabulary(owner.source, tokenizer)
+            self._tokenizers[:] = [tokenizer]
+        return self._tokenizers[0]
 
     def _dtype(self, need: Need, config: PreTrainedConfig) -> str:
         if self.dtype != "auto":
@@ -182,8 +223,17 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         return count
 
     def _read_network(
-        self, read: Any, config: PreTrainedConfig, dtype: str, placement: Placement
+        self, parts: list[Checkpoint], config: PreTrainedConfig, dtype: str, placement: Placement
     ) -> PreTrainedModel:
+        base, *adapter = parts
+        # transformers would ask the hub for an adapter, attach it, and not report missing weights.
+        nowhere = {"subfolder": "no adapter", "local_files_only": True}
+        read = partial(
+            AutoModelForCausalLM.from_pretrained,
+            base.source,
+            **base.options,
+            adapter_kwargs=nowhere,
+        )
         options = placement.options()
         if self.quantization:
             options["quantization_config"] = precision.quantization_config(self.quantization, dtype)
@@ -195,12 +245,14 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         )
         if self.offload_dir:
             weakref.finalize(network, rmtree, options["offload_folder"], ignore_errors=True)
-        refusals.require_all_weights(self.name, report)
-        fuse_gelu(network)
+        refusals.require_all_weights(base.source, report)
         precision.keep_trainable(network)
+        if adapter:
+            network = adapters.with_adapter(network, *adapter)
+        fuse_gelu(network)
         head = network.get_output_embeddings()
         if dtype != "float32" and type(head) is torch.nn.Linear:
-            was_rounded = config.dtype in (None, torch.float32)
+            was_rounded = config.dtype in (None, torch.float32) and not adapter
             exact = read(dtype="auto") if was_rounded else network
             centre_output_head(head, exact.get_output_embeddings())
         if is_offloaded(network):

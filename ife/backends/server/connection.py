@@ -10,6 +10,7 @@ from typing import Any
 import openai
 from openai.types import Completion
 
+from ife.backends.model import without_addresses
 from ife.records import UserError, gist
 
 _RETIRED = re.compile("deprecat|retire|shut ?down|discontinu|no longer", re.IGNORECASE)
@@ -32,13 +33,14 @@ class Connection:
         timeout: float,
         concurrency: int,
     ) -> None:
-        self.url, self.model = url, model
+        self.model = model
         self._slots = BoundedSemaphore(concurrency)
         self._key, self._key_advice = key, key_advice
         # The client waits as Retry-After asks. It wants a key even where the server does not.
-        self._client = openai.OpenAI(
-            base_url=url, api_key=key or "none", max_retries=retries, timeout=timeout
+        self._open = partial(
+            openai.OpenAI, base_url=url, api_key=key or "none", max_retries=retries, timeout=timeout
         )
+        self._client = self._open()
 
     def knock(self) -> None:
         """Says at once if nothing listens, where a real request would retry for a minute."""
@@ -49,9 +51,10 @@ class Connection:
         except openai.APIConnectionError as error:
             raise self._explained(error) from None
 
-    def close(self) -> None:
-        """Also ends the retries of requests under way."""
-        self._client.close()
+    def abandon_requests(self) -> None:
+        """Ends those under way, and their retries. Later ones get a new client."""
+        self._client, old = self._open(), self._client
+        old.close()
 
     def echo(self, prompts: Sequence[str]) -> Completion:
         with self._completing() as complete:
@@ -59,7 +62,7 @@ class Connection:
         indices = [choice.index for choice in getattr(reply, "choices", None) or []]
         if len(indices) != len(prompts) or set(indices) != set(range(len(prompts))):
             raise UserError(
-                f"{self.url} did not answer each of {len(prompts)} prompts once. Check that "
+                f"The server did not answer each of {len(prompts)} prompts once. Check that "
                 "model.base_url is a completions server's, or try model.batch_size=1."
             )
         reply.choices.sort(key=lambda choice: choice.index)
@@ -88,34 +91,35 @@ class Connection:
     def _explained(self, error: Exception) -> UserError:
         body = getattr(error, "body", None)
         said = str(body.get("message") or error) if isinstance(body, dict) else str(error)
-        said = gist(Exception(said.replace(self._key, "***") if self._key else said))[:300]
+        said = gist(Exception(said.replace(self._key, "***") if self._key else said))
+        said = without_addresses(said).replace(self._client.base_url.host, "...")[:300]
         status = getattr(error, "status_code", None)
         if isinstance(error, openai.APITimeoutError):
-            return UserError(f"{self.url} keeps timing out. Raise model.timeout; {_RESUME}.")
+            return UserError(f"The server keeps timing out. Raise model.timeout; {_RESUME}.")
         if isinstance(error, openai.APIConnectionError):
-            return UserError(f"Cannot reach {self.url}. Start the server or set model.base_url.")
+            return UserError("Cannot reach the server. Start it, or set model.base_url.")
         if status in (401, 403):  # its words may show part of the key
-            return UserError(f"{self.url} refused access to {self.model}. {self._key_advice}.")
+            return UserError(f"The server refused access to {self.model}. {self._key_advice}.")
         if status in (400, 404, 410) and (status == 410 or _RETIRED.search(said)):
             return UserError(f"{self.model} is retired ({said}). Choose another model.")
         if status == 404:
             return UserError(
-                f"{self.url} does not serve {self.model}, or has retired it ({said}). "
+                f"The server does not serve {self.model}, or has retired it ({said}). "
                 "Check model.name and model.base_url."
             )
         if status in (400, 413) and _TOO_LONG.search(said):
             return PromptTooLong(said)
         if status == 429:
             return UserError(
-                f"{self.url} keeps limiting requests ({said}). Check your quota, or lower "
+                f"The server keeps limiting requests ({said}). Check your quota, or lower "
                 f"model.concurrency; {_RESUME}."
             )
         if status in (400, 422, 500) and re.search("echo|logprobs", said):
             return self.no_prompt_logprobs(f" ({said})")
-        return UserError(f"{self.url} failed ({said}). Once it works, {_RESUME}.")
+        return UserError(f"The server failed ({said}). Once it works, {_RESUME}.")
 
     def no_prompt_logprobs(self, detail: str = "") -> UserError:
         return UserError(
-            f"{self.url} does not give the prompt's log-probs for {self.model}{detail}. Nor does "
+            f"The server does not give the prompt's log-probs for {self.model}{detail}. Nor does "
             "llama.cpp's own server. Use vLLM, SGLang or llama-cpp-python's."
         )

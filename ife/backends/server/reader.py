@@ -15,7 +15,8 @@ from ife.records import UserError
 
 PROBE = "The long winter was over, so a farmer sold the school two old"
 SPACE_MARKS = " ▁Ġ"  # as servers and tokenizers spell a space
-_SAME_MODEL = 0.02  # nats a token: a server's 16-bit arithmetic varies with its load
+_SAME_MODEL, _OTHER_MODEL = 0.02, 0.2  # nats a token
+_BATCH_SIZES, _MARGIN = (1, 2, 5, 12), 2
 _FLOOR = -9999  # stands for minus infinity, or for a value that is missing
 
 
@@ -33,7 +34,7 @@ class Reader:
             self.prefix = start_token
             if not self._has_start_token():
                 raise UserError(
-                    f"{connection.url} adds no start token, and does not read {start_token} as "
+                    f"The server adds no start token, and does not read {start_token} as "
                     "one. Set model.start_token to the text of the model's BOS token."
                 )
 
@@ -44,13 +45,26 @@ class Reader:
     def probe(self) -> list[float]:
         return self.read([PROBE])[0].logps
 
+    def is_like(self, known: list[float], now: list[float]) -> bool:
+        """Whether two readings of the probe come from the same model.
+
+        In 16 bits a reading varies with its batch, so a doubtful gap is set against that variation.
+        """
+        if not _SAME_MODEL <= (gap := _gap(known, now)) < _OTHER_MODEL:
+            return gap < _SAME_MODEL
+        # Prompts that begin differently, or the server would compute them once.
+        others = [f"{number} {PROBE}" for number in range(max(_BATCH_SIZES) * self.takes_batches)]
+        again = [self.read([PROBE, *others[: size - 1]])[0].logps for size in _BATCH_SIZES]
+        variation = max(_gap(one, other) for one in again for other in again)
+        return min(_gap(known, each) for each in again) < max(_SAME_MODEL, _MARGIN * variation)
+
     def read(self, texts: Sequence[str], as_margins: bool = False) -> list[Reading]:
         reply = self.connection.echo([self.prefix + text for text in texts])
         readings = []
         for text, choice in zip(texts, reply.choices, strict=True):
             tokens, logps = self._prompt_part(reply, choice)
             if as_margins:
-                logps = _less_the_likeliest(logps, choice)
+                logps = _minus_the_likeliest(logps, choice)
             if self._hides_start:
                 logps[0] = self._first_logp(tokens[0])
             else:
@@ -73,7 +87,7 @@ class Reader:
             has_start = _spells_probe(tokens[1:])
         if has_start and _is_shifted(reply.choices[0], len(tokens)):
             raise UserError(
-                f"{self.connection.url} gives log-probs that belong to other tokens. Set "
+                "The server gives log-probs that belong to other tokens. Set "
                 "model.start_token to the text of the model's BOS token."
             )
         return has_start
@@ -100,12 +114,11 @@ class Reader:
         return self._first_logps.get(token)
 
 
-def are_alike(one: list[float], other: list[float]) -> bool:
-    """Whether two readings of the probe come from the same model."""
-    return len(one) == len(other) and bool(np.abs(np.subtract(one, other)).mean() < _SAME_MODEL)
+def _gap(one: list[float], other: list[float]) -> float:
+    return float(np.abs(np.subtract(one, other)).mean()) if len(one) == len(other) else np.inf
 
 
-def _less_the_likeliest(logps: list[float | None], choice: CompletionChoice) -> list[float | None]:
+def _minus_the_likeliest(logps: list[float | None], choice: CompletionChoice) -> list[float | None]:
     rows = getattr(choice.logprobs, "top_logprobs", None) or [None] * len(logps)
     return [
         logp - max(logp, *row.values()) if row and logp is not None else None

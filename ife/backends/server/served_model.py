@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ife.backends.server.connection import PromptTooLong
-from ife.backends.server.reader import SPACE_MARKS, Reader, Reading, are_alike
+from ife.backends.server.reader import SPACE_MARKS, Reader, Reading
 from ife.records import RefusedText, Request, TokenScores, UserError
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _CHARACTERS_PER_PROMPT = 32
 _PROMPTS_SAMPLED = 16
 _BATCHES_IN_FLIGHT = 2
-_PROBES_BEFORE_GIVING_UP = 3
+_UNKNOWN = ("<unk>", "[UNK]")
 
 _Replies: TypeAlias = "list[AsyncResult[list[Reading]]]"
 
@@ -75,17 +75,14 @@ class ServedModel:
             while sent:
                 yield _answers(*sent.popleft())
         except BaseException:
-            self.reader.connection.close()
+            self.reader.connection.abandon_requests()
             raise
         finally:
             pool.terminate()
 
     def require_unchanged(self) -> None:
-        probes = (self.reader.probe() for _ in range(_PROBES_BEFORE_GIVING_UP))
-        if self.pinned_probe and not any(are_alike(self.pinned_probe, now) for now in probes):
-            raise UserError(
-                f"{self.provenance['base_url']} has changed its model during the job. Run it again."
-            )
+        if self.pinned_probe and not self.reader.is_like(self.pinned_probe, self.reader.probe()):
+            raise UserError("The server has changed its model during the job. Run it again.")
 
     def margins(self, requests: Sequence[Request]) -> list[TokenScores]:
         (margins,) = self.score_each([requests], as_margins=True)
@@ -99,11 +96,16 @@ class ServedModel:
 
     def _read(self, requests: Sequence[Request], as_margins: bool = False) -> list[Reading]:
         try:
-            return self.reader.read([request.joined for request in requests], as_margins)
+            readings = self.reader.read([request.joined for request in requests], as_margins)
         except PromptTooLong as error:
             longest = max(requests, key=lambda request: len(request.joined))
             message = f"{shorten(longest.joined, 60)!r} is too long ({error}). Shorten it."
             raise RefusedText(message, longest) from None
+        for request, (tokens, _) in zip(requests, readings, strict=True):
+            if any(mark in tokens and mark not in request.joined for mark in _UNKNOWN):
+                problem = "holds text that the tokenizer cannot spell. Reword it"
+                raise RefusedText(f"{shorten(request.joined, 60)!r} {problem}.", request)
+        return readings
 
 
 def _answers(

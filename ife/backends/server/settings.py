@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from ife.backends.model import Pinned
 from ife.backends.server.connection import Connection
-from ife.backends.server.reader import Reader, are_alike
+from ife.backends.server.reader import Reader
 from ife.backends.server.served_model import ServedModel
 from ife.records import Need, Notes, UserError
 
@@ -40,10 +40,11 @@ class ServerModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=
     @classmethod
     def _is_an_address(cls, url: str) -> str:
         parts = urlsplit(url)
-        if "@" in parts.netloc or parts.query:  # a ValueError's message would repeat the address
+        # A ValueError's message would repeat the address.
+        if "@" in parts.netloc or parts.query:
             raise UserError("model.base_url must hold no password or query. Use key_variable.")
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("it should be like http://localhost:8000/v1")
+            raise UserError("model.base_url should have the form http://HOST:PORT/v1.")
         return url.rstrip("/")
 
     def check(self, need: Need) -> None:
@@ -57,14 +58,15 @@ class ServerModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=
         """Another model may have taken this name, so it is known by how it scores one text."""
         subject = self.model_dump(include={"name", "base_url", "revision", "start_token"})
         try:
-            now = self._reader().probe()
+            reader = self._reader()
+            now = reader.probe()
         except UserError as error:
             if not (probe := notes.recall(subject)):
                 raise
             log.warning("%s Looking for stored scores of the model that it last had.", error)
         else:
             models = (notes.settle([subject, number], now) for number in count())
-            probe = next(known for known in models if are_alike(known, now))
+            probe = next(known for known in models if reader.is_like(known, now))
             notes.note(subject, probe)
         pinned = self.model_copy(deep=True)
         pinned._probe[:] = probe

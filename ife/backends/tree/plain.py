@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from ife.backends.hf.devices import full_precision
 from ife.backends.hf.encoding import MARK, Encoded
 from ife.backends.tree.scorer import Collect, Launch
 
@@ -15,6 +16,7 @@ def next_token_logps(network: nn.Module, tokens: Tensor, first_scored: int) -> T
     return of_next_tokens(next_token_logits(network, tokens, first_scored).log_softmax(-1), tokens)
 
 
+@full_precision()
 def next_token_logits(network: nn.Module, tokens: Tensor, first_scored: int) -> Tensor:
     logits: Tensor = network(input_ids=tokens[:, :-1], use_cache=False).logits
     return logits[:, first_scored - 1 :].float()

@@ -37,6 +37,7 @@ class TreeScorer:
         ends = np.cumsum([0, *(len(s.tokens) - s.first_scored for s in sequences)]).tolist()
 
         @torch.no_grad()
+        @devices.full_precision()
         def run(nodes: int) -> tuple[list[PackedTree], list[Tensor]]:
             trees = packed if nodes == planned else list(pack(sequences, nodes))
             with tree_attention(self._network):

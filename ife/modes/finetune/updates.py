@@ -1,12 +1,13 @@
 """What fine-tuning needs from a way of changing the weights, and full updates."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from ife.backends.hf.devices import full_precision
 from ife.backends.hf.language_model import LanguageModel
 
 
@@ -50,9 +51,27 @@ class _FullUpdate:
 @contextmanager
 def full_update(model: LanguageModel) -> Iterator[Update]:
     update = _FullUpdate(model)
-    try:
+    with restoring(model, update.restore), full_precision():
         model.network.requires_grad_(True)
         yield update
+
+
+@contextmanager
+def restoring(model: LanguageModel, restore: Callable[[], None]) -> Iterator[None]:
+    """Ends with `restore`, which starts again if Ctrl-C cuts it short, and with frozen weights.
+
+    In a notebook the model lives on, and its later scores are stored under its name.
+    """
+    try:
+        yield
     finally:
-        update.restore()
-        model.network.requires_grad_(False)
+        interruption = None
+        while True:
+            try:
+                restore()
+                model.network.requires_grad_(False)
+                break
+            except KeyboardInterrupt as error:
+                interruption = error
+        if interruption:
+            raise interruption
