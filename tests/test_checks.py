@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from ife.backends.hf.language_model import LanguageModel
-from ife.backends.tree import packing
+from ife.backends.tree.packing import PrefixTree
 from ife.records import UserError
 from tests.settings import local_model
 from tests.slow_reference import SlowModel
@@ -34,18 +34,27 @@ def test_a_sound_16_bit_model_takes_the_tree(tiny, architecture, dtype):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("fault", ["sees siblings", "loses ancestors"])
 def test_a_wrong_mask_is_caught(tiny, monkeypatch, dtype, fault):
-    right = packing._attention_blocks
+    right = PrefixTree.sees
 
-    def wrong(paths, depths, block):
-        keys, mask = right(paths, depths, block)
-        if fault == "sees siblings":
-            mask[:, :, -block:] |= torch.ones(block, block).tril().bool().numpy()
-        else:
-            mask[:, :, :-block] = False
-        return keys, mask
+    def wrong(tree, queries, keys):
+        distance = queries[..., :, None] - keys[..., None, :]
+        is_near = (distance >= 0) & (distance < 8)
+        mask = right(tree, queries, keys)
+        return mask | is_near if fault == "sees siblings" else mask & is_near
 
-    monkeypatch.setattr(packing, "_attention_blocks", wrong)
-    assert path_of(local_model(name=tiny(), dtype=dtype).load()) != "tree"
+    monkeypatch.setattr(PrefixTree, "sees", wrong)
+    assert path_of(local_model(name=tiny(), dtype=dtype).load()) == "cache"
+
+
+@pytest.mark.parametrize(("rows_mix", "path"), [(False, "batches"), (True, "plain")])
+def test_only_a_model_whose_rows_mix_is_scored_one_sentence_at_a_time(tiny, rows_mix, path):
+    model = local_model(name=tiny()).load()
+
+    def mix(_, __, state):  # along the row, where neither a mask nor a cache reaches
+        return state + 0.1 * state.cumsum(1) + rows_mix * (state - state.mean(0))
+
+    model.network.model.norm.register_forward_hook(mix)
+    assert path_of(model) == path
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

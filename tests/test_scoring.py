@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from ife.backends.hf.encoding import Encoded
-from ife.backends.tree.packing import pack
+from ife.backends.tree.attention import TreeScorer
+from ife.backends.tree.check import FASTEST_FIRST
 from ife.backends.tree.plain import PlainScorer
-from ife.backends.tree.prefix_tree import TreeScorer
 from ife.backends.tree.scorer import score_now
 from ife.records import Corpus, Request
 from ife.store.store import Store
@@ -28,7 +28,8 @@ REQUESTS = [
     for target in item.target.sentences
 ]
 ON_THE_TREE = ("llama", "gpt_neox", "opt", "qwen3", "gemma2", "granite", "cohere", "mixtral")
-OFF_THE_TREE = ("mistral", "bloom", "mpt", "falcon", "gpt_neo", "lfm2", "mamba", "rwkv", "jamba")
+ON_THE_TREE += ("mistral", "gpt_oss", "bloom", "mpt", "falcon", "gpt_neo")
+RECURRENT = ("lfm2", "mamba", "jamba")
 DEVICES = ["cpu"] + ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.mps.is_available()
 
 
@@ -86,22 +87,33 @@ def test_on_gpt2_the_tree_equals_the_plain_scorer_on_awkward_sets(gpt2, batch_no
 def random_sequences(rng):
     """Few kinds of token make for many shared prefixes."""
     longest = rng.choice([3, 12, 40, CONTEXT_LENGTH])
-    rows = [rng.choices([1, 5, 6], k=rng.randint(2, longest)) for _ in range(rng.randint(1, 25))]
+    rows = [rng.choices([1, 5, 6], k=rng.randint(2, longest)) for _ in range(rng.randint(1, 15))]
     rows += [row[: rng.randint(2, len(row))] for row in rows[:5]] + rows[:3]
     rng.shuffle(rows)
     return [Encoded(row, rng.randint(1, len(row) - 1)) for row in rows]
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-def test_the_tree_equals_the_plain_scorer_token_by_token(tiny, architecture, device):
+@pytest.mark.parametrize(
+    ("architecture", "way"),
+    [
+        ("gpt2", 0),
+        ("mistral", 0),
+        ("gpt_oss", 0),
+        ("mpt", 1),
+        ("gpt_neo", 1),
+        ("lfm2", 2),
+        ("lfm2", 3),
+    ],
+)
+def test_each_way_equals_the_plain_scorer_token_by_token(tiny, architecture, way, device):
     network = local_model(name=tiny(architecture), device=device).load().network
-    for seed in range(30):
+    for seed in range(8):
         rng = Random(seed)
         sequences = random_sequences(rng)
-        tree = score_now(TreeScorer(network, rng.choice([1, 17, 64, 4096])), sequences)
+        fast = score_now(FASTEST_FIRST[way](network, [5, 17, 64, 4096][seed % 4]), sequences)
         plain = score_now(PlainScorer(network, network.device), sequences)
-        for found, expected in zip(tree, plain, strict=True):
+        for found, expected in zip(fast, plain, strict=True):
             np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=f"seed {seed}")
 
 
@@ -114,20 +126,27 @@ def test_a_launch_never_waits_for_the_device(tiny, architecture):
         collect()
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_each_prefix_is_one_node_and_trees_keep_to_their_size(seed):
-    sequences = random_sequences(Random(seed))
+@pytest.mark.parametrize(("architecture", "most"), [("llama", 1.1), ("bloom", 1.7), ("lfm2", 1.5)])
+def test_a_context_longer_than_a_pass_is_not_read_again_for_each_target(tiny, architecture, most):
+    model, sizes = local_model(name=tiny(architecture), batch_nodes=64).load(), []
+    context = " ".join(item.prime.sentences[0] for item in ITEMS[:4] * 2)
+    requests = [Request(s, context) for item in ITEMS for s in item.target.sentences]
+    model.admit(requests)
+    embeddings = model.network.get_input_embeddings()
+    with embeddings.register_forward_hook(lambda _, inputs, __: sizes.append(inputs[0].numel())):
+        found = sums(model, requests)
+    sequences = model.encoder.encode(requests)
     prefixes = {tuple(s.tokens[:end]) for s in sequences for end in range(1, len(s.tokens))}
-    (tree,) = pack(sequences, 10**6)
-    assert 0 <= len(tree.tokens) - len(prefixes) < tree.block_mask.shape[1]
-    assert all(len(tree.tokens) <= 256 for tree in pack(sequences, 256))
+    assert sequences[0].first_scored > 64
+    assert len(prefixes) <= sum(sizes) <= most * len(prefixes)
+    assert found[:4] == pytest.approx(slow_sums(tiny(architecture), requests[:4]), abs=1e-3)
 
 
 @pytest.mark.parametrize(
     ("architecture", "path"),
-    [(a, "tree") for a in ON_THE_TREE] + [(a, "plain") for a in OFF_THE_TREE],
+    [(a, "tree") for a in ON_THE_TREE] + [(a, "cache") for a in RECURRENT] + [("rwkv", "batches")],
 )
-def test_an_architecture_scores_right_on_the_tree_or_falls_back(tiny, architecture, path):
+def test_an_architecture_scores_right_in_the_fastest_way(tiny, architecture, path):
     model = local_model(name=tiny(architecture)).load()
     sums(model, [Request("A")])  # text this short would pass on any architecture's tree
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(architecture), REQUESTS), abs=1e-3)
@@ -138,11 +157,11 @@ def test_a_fault_that_shows_only_far_along_a_row_is_caught(tiny):
     model = local_model(name=tiny()).load()
 
     def depend_on_place_in_row(_, inputs, output):
-        return output * (1 + (torch.arange(output.shape[1]) > 300)[:, None])
+        return output * (1 + (torch.arange(output.shape[1]) > 200)[:, None])
 
     model.network.get_input_embeddings().register_forward_hook(depend_on_place_in_row)
     model.score(REQUESTS[:1])
-    assert model.describe()["scoring"]["path"] == "plain"
+    assert model.describe()["scoring"]["path"] == "cache"
 
 
 def test_bfloat16_stays_close_on_gpt2(gpt2):
@@ -157,14 +176,11 @@ def test_centring_the_head_respects_a_soft_cap(tiny):
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny("gemma2"), REQUESTS), abs=0.03)
 
 
-@pytest.mark.parametrize(
-    ("architecture", "reason"), [("lfm2", "branches affect each other"), ("gpt_oss", "sinks")]
-)
-def test_16_bit_rounding_does_not_hide_a_wrong_tree(tiny, caplog, architecture, reason):
+@pytest.mark.parametrize(("architecture", "path"), [("lfm2", "cache"), ("bloom", "tree")])
+def test_16_bit_rounding_changes_no_choice(tiny, architecture, path):
     model = local_model(name=tiny(architecture), dtype="bfloat16", device="cpu").load()
     model.score(REQUESTS[:1])
-    assert model.describe()["scoring"]["path"] == "plain"
-    assert reason in caplog.text
+    assert model.describe()["scoring"]["path"] == path
 
 
 @pytest.mark.parametrize("fault", ["missing", "wrong", "slower", "switched off"])

@@ -100,7 +100,7 @@ def nodes_per_tree(network: PreTrainedModel) -> int:
     # Logits with the copies that a soft cap makes, and one layer's activations.
     node_bytes = _FLOAT_BYTES * (3 * config.vocab_size + 40 * _width(network))
     cap = _CPU_TREE_NODES if input_device(network).type == "cpu" else _GPU_TREE_NODES
-    return max(1, min(cap, _working_bytes(network) // node_bytes))
+    return max(1, min(cap, working_bytes(network) // node_bytes))
 
 
 def rows_per_training_pass(network: PreTrainedModel, length: int, weights_per_row: int) -> int:
@@ -111,14 +111,14 @@ def rows_per_training_pass(network: PreTrainedModel, length: int, weights_per_ro
     # Each weight comes with a gradient and two moments.
     row_bytes = _FLOAT_BYTES * (length * activations + 4 * weights_per_row)
     cap = _CPU_TRAINING_TOKENS if input_device(network).type == "cpu" else _GPU_TRAINING_TOKENS
-    return max(1, int(min(cap // length, _working_bytes(network) // row_bytes)))
+    return max(1, int(min(cap // length, working_bytes(network) // row_bytes)))
 
 
 def _width(network: PreTrainedModel) -> int:
     return int(getattr(network.config.get_text_config(), "hidden_size", 0))
 
 
-def _working_bytes(network: PreTrainedModel) -> int:
+def working_bytes(network: PreTrainedModel) -> int:
     devices = working_devices(network)
     if devices[0].type not in ("cuda", "mps"):
         return _CPU_WORKING_BYTES

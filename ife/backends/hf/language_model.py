@@ -9,20 +9,15 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ife.backends.hf import devices
 from ife.backends.hf.encoding import Encoded, Encoder
 from ife.backends.hf.kernels import CpuKernels
-from ife.backends.memory import is_out_of_memory
-from ife.backends.tree.check import CheckedTree
+from ife.backends.tree.check import FASTEST_FIRST, CheckedScorer, require_causal
 from ife.backends.tree.plain import PlainScorer
-from ife.backends.tree.prefix_tree import TreeScorer
-from ife.backends.tree.rounding import Rounding, largest_gap
-from ife.backends.tree.scorer import Collect, Scorer, score_now
-from ife.records import Request, TokenScores, UserError, gist
+from ife.backends.tree.rounding import Rounding
+from ife.backends.tree.scorer import Collect
+from ife.records import Request, TokenScores
 
 _NEAR_ZERO = 2.0**-30
 _CONTEXT_LENGTHS = ("max_position_embeddings", "max_seq_len", "max_target_positions")
-# Of a request's text. The plain scorer reads the context again each time, and at a lower rate.
-_CHARACTERS_PER_TOKEN = {"tree": 8.0, "plain": 0.5}
-# On a GPU, the plain scorer's time goes by the sequence and hardly by the model's size.
-_MOST_CHARACTERS_PER_BATCH = {"tree": 1 << 17, "plain": 1 << 12}
+_MOST_TOKENS_PER_BATCH = 1 << 14  # a small model's time goes by the sequence, not by its size
 
 
 class LanguageModel:
@@ -51,21 +46,19 @@ class LanguageModel:
         self._provenance, self._guards = {**provenance, "start_token": start}, guards
         self.kernels = CpuKernels(network, cpu_kernels and self.device.type == "cpu")
 
-        self._scorer: Scorer = PlainScorer(network, self.device)
-        self.rounding, ordinary = Rounding(network, self._scorer), self.encoder.ordinary_tokens(12)
-        self._refuse_unless_causal(self.rounding, ordinary)
-        if use_tree:
-            tree = TreeScorer(network, batch_nodes)
-            self._scorer = CheckedTree(tree, self._scorer, self.rounding, ordinary)
+        plain, ordinary = PlainScorer(network, self.device), self.encoder.ordinary_tokens(12)
+        self.rounding = Rounding(network, plain)
+        require_causal(network, plain, self.rounding, ordinary)
+        ways = [way(network, batch_nodes) for way in FASTEST_FIRST if use_tree]
+        self._scorer = CheckedScorer(ways, plain, self.rounding, ordinary)
 
     @property
     def characters_per_batch(self) -> int:
-        characters = self.tokens_per_batch * _CHARACTERS_PER_TOKEN[self._scorer.name]
-        return min(int(characters), _MOST_CHARACTERS_PER_BATCH[self._scorer.name])
+        tokens = min(self.tokens_per_batch, _MOST_TOKENS_PER_BATCH)
+        return int(tokens * self._scorer.current.characters_per_token)
 
     def admit(self, requests: Iterable[Request]) -> None:
-        if longest := self.encoder.longest(requests):
-            self._scorer.prepare([Encoded(longest, 1)])  # settles the scorer, and a batch's size
+        self._scorer.settle(self.encoder.longest(requests))
 
     def score(self, requests: Sequence[Request]) -> list[TokenScores]:
         (scores,) = self.score_each([requests])
@@ -114,31 +107,8 @@ class LanguageModel:
         return {
             "model": {**self._provenance, "dtype": str(self.network.dtype).removeprefix("torch.")},
             "hardware": devices.describe(self.device) | {"weights_on": places},
-            "scoring": {"path": self._scorer.name, "kernels": self.kernels.name},
+            "scoring": {"path": self._scorer.current.name, "kernels": self.kernels.name},
         }
-
-    def _refuse_unless_causal(self, rounding: Rounding, ordinary: list[int]) -> None:
-        """transformers loads some models as causal ones, though they read ahead."""
-        name, start = self.network.name_or_path, ordinary[2:]
-        texts = [Encoded(start + [token] * 4, 1) for token in ordinary[:2]] + [Encoded(start, 1)]
-        try:
-            one, other, short = (
-                [logps[: len(start) - 1]] for logps in score_now(self._scorer, texts)
-            )
-        except Exception as error:  # it wants other inputs, or gives other outputs
-            if is_out_of_memory(error):
-                raise
-            raise UserError(
-                f"{name} cannot score plain text: {gist(error)}. Choose another model."
-            ) from error
-        if not (
-            rounding.explains(largest_gap(one, other), texts[2:], same_shape=True)
-            and rounding.explains(largest_gap(one, short), texts[2:])
-        ):
-            raise UserError(
-                f"{name} reads ahead in a sentence, so it gives no left-to-right probabilities. "
-                "Choose a causal language model."
-            )
 
 
 def _with_offsets(collect: Collect, encoded: list[Encoded]) -> Callable[[], list[TokenScores]]:

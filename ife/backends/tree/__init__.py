@@ -1,1 +1,1 @@
-"""Scores token sequences: on a prefix tree, or plainly where a model does not suit one."""
+"""Scores token sequences: on a prefix tree, in the fastest way that suits the model."""

@@ -1,87 +1,145 @@
-"""Attention over a packed prefix tree, plugged in through transformers' attention interface.
+"""The prefix tree in rows, with attention of our own behind transformers' attention interface.
 
 A dense tree mask costs the square of the row's length. Here each small block of nodes attends only
-to itself and to the path above it, so one row can hold a whole batch.
+to itself and to the path above it. A row hands the keys of its last path to the next row, so every
+node goes through the model once, however long a context is.
 """
 
-import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface, PreTrainedModel
+from transformers import AttentionInterface, AttentionMaskInterface
+
+from ife.backends.tree.packing import PrefixTree
+from ife.backends.tree.passes import Pass, PassScorer
 
 _NAME = "ife_tree"
-_WINDOWS = ("sliding_window", "attention_chunk_size")
+_MIN_BLOCK = 16
 
 
-class TreeBlocks(NamedTuple):
-    keys: Tensor  # [blocks, keys] node indices
-    mask: Tensor  # [blocks, 1, block, keys], additive
-    depth: int  # of the deepest node
+class _Blocks(NamedTuple):
+    """In depth-first order, a node's ancestors are in its block or above the block's first node.
+
+    Nodes are numbered along the path above the row, and then along the row.
+    """
+
+    keys: Any  # [blocks, keys]: the nodes that a block may look at
+    is_ancestor: Any  # [blocks, block, keys]
+    key_depths: Any  # [blocks, keys], which end with the block's own
+    next_path: Any  # the path above the next row
+
+
+@dataclass
+class _Row:
+    blocks: _Blocks
+    paths: deque[tuple[Tensor, Tensor]]
+    """For each layer in turn, the keys and values of the path above a row."""
+    is_first: bool
+    masks: dict[Any, Tensor] = field(default_factory=dict)
+
+    def mask(self, window: Callable[..., Tensor] | None, query: Tensor) -> Tensor:
+        """[blocks, 1, block, keys], additive. `window` is the model's own rule for positions."""
+        if (window, query.device) not in self.masks:
+            _, allowed, depths, _ = self.blocks
+            if window:
+                allowed = allowed & window(
+                    0, 0, depths[:, -allowed.shape[1] :, None], depths[:, None]
+                )
+            mask = torch.where(allowed, 0, -np.inf)[:, None]
+            self.masks[window, query.device] = mask.to(query)
+        return self.masks[window, query.device]
+
+    def gather(self, key: Tensor, value: Tensor) -> list[Tensor]:
+        """[1, key heads, nodes, width] -> [blocks, key heads, keys, width]"""
+        by_node = [states[0].transpose(0, 1) for states in (key, value)]
+        if not self.is_first:
+            by_node = [torch.cat(pair) for pair in zip(self.paths.popleft(), by_node, strict=True)]
+        keys, path = self.blocks.keys.to(key.device), self.blocks.next_path.to(key.device)
+        self.paths.append((by_node[0].index_select(0, path), by_node[1].index_select(0, path)))
+        gathered = (states.index_select(0, keys.flatten()) for states in by_node)
+        return [states.unflatten(0, keys.shape).transpose(1, 2) for states in gathered]
 
 
 def _attend(
     module: nn.Module,
     query: Tensor,  # [1, heads, nodes, width]
-    key: Tensor,  # [1, key heads, nodes, width]
+    key: Tensor,
     value: Tensor,
-    attention_mask: Tensor | None,
+    attention_mask: Any,
     *,
-    tree_blocks: TreeBlocks,
+    tree_row: _Row,
     scaling: float | None = None,
-    sliding_window: int | None = None,
     softcap: float | None = None,
-    s_aux: Tensor | None = None,
+    s_aux: Tensor | None = None,  # [heads]: the logit of a sink
     **unused: Any,
 ) -> tuple[Tensor, None]:
-    blocks, _, block, keys = tree_blocks.mask.shape
-    # Some models leave their window to the mask, which the tree replaces.
-    config = getattr(module, "config", None)
-    windows = sliding_window, *(getattr(config, name, None) for name in _WINDOWS)
-    if any(window and 0 < window <= tree_blocks.depth for window in windows):
-        raise NotImplementedError("its attention window is shorter than the text")
-    if attention_mask is not None or unused.get("position_bias") is not None:
+    if isinstance(attention_mask, Tensor) or unused.get("position_bias") is not None:
         raise NotImplementedError("it biases its attention")
-    if s_aux is not None:
-        raise NotImplementedError("it has attention sinks")
+    mask = tree_row.mask(attention_mask, query)
+    blocks, _, block, _ = mask.shape
     _, heads, nodes, _ = query.shape
     key_heads = key.shape[1]
     sharing = heads // key_heads
-
-    def gathered(states: Tensor) -> Tensor:  # -> [blocks, key heads, keys, width]
-        by_node = states[0].transpose(0, 1).index_select(0, tree_blocks.keys.flatten())
-        return by_node.view(blocks, keys, key_heads, -1).transpose(1, 2)
-
+    keys, values = tree_row.gather(key, value)
     # Query heads that share a key head attend as further rows of one block.
     queries = query.reshape(key_heads, sharing, blocks, block, -1).movedim(2, 0).flatten(2, 3)
-    mask = tree_blocks.mask if sharing == 1 else tree_blocks.mask.repeat(1, 1, sharing, 1)
-    if softcap is None:
-        output = scaled_dot_product_attention(
-            queries, gathered(key), gathered(value), mask, scale=scaling
-        )
+    mask = mask if sharing == 1 else mask.repeat(1, 1, sharing, 1)
+    if softcap is None and s_aux is None:
+        output = scaled_dot_product_attention(queries, keys, values, mask, scale=scaling)
     else:
-        scores = queries @ gathered(key).mT * (scaling or query.shape[-1] ** -0.5)
-        capped = (scores.float() / softcap).tanh() * softcap
-        output = (capped + mask).softmax(-1).to(value.dtype) @ gathered(value)
+        scores = (queries @ keys.mT * (scaling or query.shape[-1] ** -0.5)).float()
+        scores = (scores if softcap is None else (scores / softcap).tanh() * softcap) + mask
+        weights = scores.softmax(-1)
+        if s_aux is not None:
+            sinks = s_aux.reshape(key_heads, sharing, 1).repeat_interleave(block, dim=1)
+            weights = weights * (scores.logsumexp(-1, keepdim=True) - sinks).sigmoid()
+        output = weights.to(value.dtype) @ values
     return output.unflatten(2, (sharing, block)).movedim(3, 1).reshape(1, nodes, heads, -1), None
 
 
 AttentionInterface.register(_NAME, _attend)
+# In place of its mask, each layer gets the rule from which that would be made.
+AttentionMaskInterface.register(_NAME, lambda *, mask_function, **_: mask_function)
 
 
-@contextmanager
-def tree_attention(network: PreTrainedModel) -> Iterator[None]:
-    """Within this block the network takes `tree_blocks=` in place of an attention mask."""
-    if "position_ids" not in inspect.signature(network.forward).parameters:
-        raise NotImplementedError("it takes no positions")
-    usual = network.config._attn_implementation
-    network.set_attn_implementation(_NAME)
-    try:
-        if network.config._attn_implementation != _NAME:
-            raise NotImplementedError("its attention cannot be replaced")
-        yield
-    finally:
-        network.set_attn_implementation(usual)
+class TreeScorer(PassScorer):
+    name = "tree"
+
+    def _plan(self, tree: PrefixTree, size: int) -> Iterator[Pass]:
+        # Blocks grow with the depth, or gathering their keys would multiply the memory.
+        wanted = min(int(tree.depths.max()), size // 4) // 2
+        block = max(_MIN_BLOCK, 1 << wanted.bit_length())
+        size = size // block * block or size
+        for start in range(0, tree.size, size):
+            stop = min(start + size, tree.size)
+            own = np.append(np.arange(start, stop), np.full((start - stop) % block, tree.size))
+            queries = own.reshape(-1, block)
+            width = -(-int(tree.depths[own[::block]].max()) // 8) * 8  # GPUs want aligned masks
+            keys = np.hstack([tree.above(own[::block], width), queries])
+            known = np.append(tree.path_to(start), own)
+            places = known.searchsorted(keys).clip(max=len(known) - 1)
+            next_path = known.searchsorted(tree.path_to(stop))
+            blocks = _Blocks(places, tree.sees(queries, keys), tree.depths[keys], next_path)
+            yield Pass.of(tree, own[None], blocks)
+
+    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor, None, None]:
+        network, usual = self._network, self._network.config._attn_implementation
+        paths: deque[tuple[Tensor, Tensor]] = deque()
+        try:
+            network.set_attn_implementation(_NAME)
+            if (
+                network.config._attn_implementation != _NAME
+                or "position_ids" not in self._parameters
+            ):
+                raise NotImplementedError("its attention cannot be replaced")
+            for number, step in enumerate(passes):
+                row = _Row(_Blocks(*map(self._send, step.layout)), paths, not number)
+                yield self._row_logits(step, tree_row=row)
+        finally:
+            network.set_attn_implementation(usual)

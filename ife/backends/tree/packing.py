@@ -1,9 +1,8 @@
-"""Merges token sequences into prefix trees, each laid out as one row in depth-first order."""
+"""Merges token sequences into one prefix tree, whose nodes are numbered in depth-first order."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import chain
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,99 +11,80 @@ from ife.backends.hf.encoding import MARK, Encoded
 
 Indices: TypeAlias = NDArray[np.int64]
 
-_MIN_BLOCK = 16
-_NONE = -1
+
+class Answers(NamedTuple):
+    """The log-probs that some nodes predict."""
+
+    nodes: Indices  # [scored]: the places, among those nodes, of the ones that predict any
+    rows: Indices  # [answers]: for each log-prob, its place in `nodes`,
+    tokens: Indices  # [answers]: its token,
+    places: Indices  # [answers]: and its place among all sequences' log-probs, end to end
 
 
-@dataclass(frozen=True)
-class PackedTree:
-    """A node is a token that something follows, stored once for all sequences that reach it."""
+class PrefixTree:
+    """A node is a token that something follows, stored once for all sequences that reach it.
 
-    tokens: Indices  # [nodes]
-    depths: Indices  # [nodes]: a node's position in its sequences
-    block_keys: Indices  # [blocks, keys]: the nodes that a block of nodes may look at
-    block_mask: NDArray[np.bool_]  # [blocks, block, keys]: which of those are a node's ancestors
-    scored_nodes: Indices  # [scored]: the nodes whose predictions are wanted
-    answer_rows: Indices  # [answers]: for each wanted log-prob, its place in `scored_nodes`,
-    answer_tokens: Indices  # [answers]: its token,
-    answer_places: Indices  # [answers]: and its place among all sequences' log-probs, end to end
+    One more node, numbered `size`, serves as padding. It is no other node's ancestor.
+    """
 
+    def __init__(self, sequences: Sequence[Encoded]) -> None:
+        counts = np.array([len(s.tokens) - s.first_scored for s in sequences])
+        # Sorted, each sequence shares its longest prefix with the one before it.
+        order = sorted(range(len(sequences)), key=lambda index: sequences[index].tokens)
+        first_scored = np.array([sequences[index].first_scored for index in order])
+        lengths = np.array([len(sequences[index].tokens) for index in order])
+        columns = np.arange(lengths.max())
+        tokens = np.full((len(order), len(columns)), -1)
+        in_order = chain.from_iterable(sequences[index].tokens for index in order)
+        tokens[columns < lengths[:, None]] = np.fromiter(in_order, np.int64, lengths.sum())
+        is_node = columns < lengths[:, None] - 1
+        is_new = is_node.copy()
+        is_new[1:] &= ~np.logical_and.accumulate((tokens[1:] == tokens[:-1]) & is_node[:-1], axis=1)
 
-def pack(sequences: Sequence[Encoded], max_nodes: int) -> Iterator[PackedTree]:
-    """Trees of at most `max_nodes` nodes, unless one sequence alone has more."""
-    if not sequences:
-        return
-    counts = np.array([len(s.tokens) - s.first_scored for s in sequences])
-    # Sorted, each sequence shares its longest prefix with the one before it.
-    order = sorted(range(len(sequences)), key=lambda index: sequences[index].tokens)
-    first_place = (counts.cumsum() - counts)[order]
-    first_scored = np.array([sequences[index].first_scored for index in order])
-    lengths = np.array([len(sequences[index].tokens) for index in order])
+        rows, depths = is_new.nonzero()
+        self.size = len(rows)
+        self._rows, self.depths = np.append(rows, 0), np.append(depths, 0)
+        self.tokens = tokens[self._rows, self.depths]
+        paths = np.zeros_like(tokens)
+        paths[rows, depths] = np.arange(self.size)
+        self._paths = np.maximum.accumulate(paths, axis=0)  # a shared node is its depth's latest
+        by_depth = depths.argsort(kind="stable")
+        self._next_at_depth = np.full(self.size + 1, self.size)
+        is_level = np.diff(depths[by_depth]) == 0
+        self._next_at_depth[by_depth[:-1][is_level]] = by_depth[1:][is_level]
+        self._next_at_depth[self.size] += 1
 
-    columns = np.arange(lengths.max())
-    tokens = np.full((len(order), len(columns)), _NONE)
-    tokens[columns < lengths[:, None]] = list(
-        chain.from_iterable(sequences[index].tokens for index in order)
-    )
-    is_node = columns < lengths[:, None] - 1
-    is_new = is_node.copy()
-    is_new[1:] &= ~np.logical_and.accumulate((tokens[1:] == tokens[:-1]) & is_node[:-1], axis=1)
-    predicts_answer = is_node & (columns >= first_scored[:, None] - 1)
-    places = (first_place - first_scored + 1)[:, None] + columns
+        row, depth = (is_node & (columns >= first_scored[:, None] - 1)).nonzero()
+        by_node = self._paths[row, depth].argsort()
+        row, depth = row[by_node], depth[by_node]
+        self._answer_counts = np.bincount(self._paths[row, depth], minlength=self.size + 1)
+        self._first_answers = self._answer_counts.cumsum() - self._answer_counts
+        self._answer_tokens = tokens[row, depth + 1] % MARK
+        self._answer_places = ((counts.cumsum() - counts)[order] - first_scored + 1)[row] + depth
 
-    nodes_so_far = is_new.sum(axis=1).cumsum()
-    start = 0
-    while start < len(order):
-        is_new[start] = is_node[start]  # a new tree inherits nothing
-        room = max_nodes - (lengths[start] - 1)
-        stop = int(np.searchsorted(nodes_so_far, nodes_so_far[start] + room, side="right"))
-        rows = slice(start, max(stop, start + 1))
-        yield _tree(tokens[rows], is_new[rows], predicts_answer[rows], places[rows])
-        start = rows.stop
+    def above(self, nodes: Indices, width: int) -> Indices:
+        """[nodes, width]: each one's ancestors from the root down, and then padding."""
+        levels = np.arange(width)
+        paths = self._paths[self._rows[nodes][:, None], levels.clip(max=self._paths.shape[1] - 1)]
+        return np.where(levels < self.depths[nodes][:, None], paths, self.size)
 
+    def path_to(self, node: int) -> Indices:
+        return self._paths[self._rows[node], : self.depths[node]]
 
-def _tree(
-    tokens: Indices, is_new: NDArray[np.bool_], predicts_answer: NDArray[np.bool_], places: Indices
-) -> PackedTree:
-    """All arguments are [sequences, positions]."""
-    rows, depths = is_new.nonzero()
-    paths = np.full(tokens.shape, _NONE)
-    paths[rows, depths] = np.arange(len(rows))
-    paths = np.maximum.accumulate(paths, axis=0)  # a shared node is the latest one at its depth
+    def sees(self, queries: Indices, keys: Indices) -> NDArray[np.bool_]:
+        """[..., queries, keys]: whether a key is the query or one of its ancestors."""
+        queries, keys = queries[..., :, None], keys[..., None, :]
+        is_within = (keys <= queries) & (queries < self._next_at_depth[keys])
+        return is_within & (self.depths[keys] <= self.depths[queries])
 
-    # Blocks grow with the depth, so that gathering their keys never more than triples the memory.
-    block = max(_MIN_BLOCK, 1 << (int(depths.max()) // 2).bit_length())
-    padding = (0, -len(rows) % block)  # copies of the root
-    rows, depths = np.pad(rows, padding), np.pad(depths, padding)
-    block_keys, block_mask = _attention_blocks(paths[rows], depths, block)
-
-    asking, position = predicts_answer.nonzero()
-    scored_nodes, answer_rows = np.unique(paths[asking, position], return_inverse=True)
-    return PackedTree(
-        tokens=tokens[rows, depths],
-        depths=depths,
-        block_keys=block_keys,
-        block_mask=block_mask,
-        scored_nodes=scored_nodes,
-        answer_rows=answer_rows,
-        answer_tokens=tokens[asking, position + 1] % MARK,
-        answer_places=places[asking, position],
-    )
-
-
-def _attention_blocks(
-    paths: Indices, depths: Indices, block: int
-) -> tuple[Indices, NDArray[np.bool_]]:
-    """In depth-first order, a node's ancestors are in its block or above the block's first node."""
-    own = np.arange(len(depths)).reshape(-1, block)
-    width = -(-int(depths[::block].max()) // 8) * 8  # GPU attention kernels want aligned masks
-    levels = np.arange(width).clip(max=paths.shape[1] - 1)
-    inherited = np.where(np.arange(width) < depths[::block, None], paths[::block][:, levels], _NONE)
-    keys = np.concatenate([inherited, own], axis=1)
-
-    is_key, keys = keys != _NONE, keys.clip(min=0)
-    key_depths = depths[keys][:, None, :]
-    on_path = paths[own[:, :, None], key_depths] == keys[:, None, :]
-    is_ancestor = on_path & (key_depths <= depths[own][:, :, None]) & is_key[:, None, :]
-    # Padding has no ancestors, and a softmax needs something to attend to.
-    return keys, is_ancestor | ((keys[:, None, :] == own[:, :, None]) & is_key[:, None, :])
+    def answers(self, nodes: Indices) -> Answers:
+        distinct, places = np.unique(nodes, return_index=True)
+        counts = self._answer_counts[distinct]
+        distinct, places, counts = (each[counts > 0] for each in (distinct, places, counts))
+        rows = np.arange(len(counts)).repeat(counts)
+        found = (
+            np.arange(len(rows)) + (self._first_answers[distinct] - counts.cumsum() + counts)[rows]
+        )
+        # A head wants at least one row.
+        places = places if len(places) else np.zeros(1, np.int64)
+        return Answers(places, rows, self._answer_tokens[found], self._answer_places[found])

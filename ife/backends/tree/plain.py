@@ -1,6 +1,7 @@
 """One sequence at a time through the model as it stands: the reference, and the fallback."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +30,8 @@ def of_next_tokens(values: Tensor, tokens: Tensor) -> Tensor:
 
 
 class PlainScorer:
-    name = "plain"
+    name: ClassVar[str] = "plain"
+    characters_per_token: ClassVar[float] = 0.4
 
     def __init__(self, network: nn.Module, device: torch.device) -> None:
         self._network = network

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeAlias, TypeVar
+from typing import ClassVar, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from accelerate.utils.memory import clear_device_cache
@@ -20,8 +20,9 @@ Launch: TypeAlias = Callable[[], Collect]
 
 
 class Scorer(Protocol):
-    @property
-    def name(self) -> str: ...
+    name: ClassVar[str]
+    characters_per_token: ClassVar[float]
+    """How much of a job's text is scored in the time that one token of a batch takes."""
 
     def prepare(self, sequences: Sequence[Encoded]) -> Launch:
         """Do the host's share of the work.
