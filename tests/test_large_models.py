@@ -81,10 +81,14 @@ def test_a_quantized_model_equals_transformers_own(tiny, quantization):
     slow.network = AutoModelForCausalLM.from_pretrained(tiny(), quantization_config=config)
     keep_trainable(slow.network)
     expected = [slow.logp(r.text, r.context) for r in REQUESTS]
-    error = np.abs(np.subtract(sums(model, REQUESTS), expected)).mean()
-    # In 8 bits activations are rounded too, so two right answers differ nearly as much.
     quantizing = np.abs(np.subtract(exact, expected)).mean()
-    assert 0 < error < {"8bit": quantizing, "4bit": 1e-3}[quantization]
+    # In 8 bits, outliers are chosen for a whole batch, so one sentence at a time is the sharp test.
+    plain = local_model(name=tiny(), quantization=quantization, device="cpu", scorer="plain").load()
+    for each, share in ((plain, 0.25), (model, 0.5)):
+        assert (
+            np.abs(np.subtract(sums(each, REQUESTS), expected)).mean()
+            < {"8bit": share * quantizing, "4bit": 1e-3}[quantization]
+        )
     assert model.describe()["scoring"]["path"] == "tree"
 
     scores = run(finetune("lora", 0.1, "SGD", steps=3), model)[PRIMES[1]]
@@ -116,17 +120,17 @@ def test_a_job_that_cannot_fit_names_its_remedy(tiny, settings, need, remedy):
         local_model(name=tiny(), device="cpu", **settings).load(need)
 
 
-def test_processes_divide_the_cards_between_them(monkeypatch):
+def test_processes_divide_the_gpus_between_them(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     monkeypatch.setattr(devices, "free_gpu_bytes", lambda _: 80 * 10**9)
-    card = torch.device("cuda", 1)
+    gpu = torch.device("cuda", 1)
     with pytest.raises(
         UserError, match=r"138\.0 GB.*80\.0 GB on GPU 1\. Use model.device_map=auto"
     ):
-        Placement(card, False, {}, None).require_room("70B", 138 * 10**9, True, [])
+        Placement(gpu, False, {}, None).require_room("70B", 138 * 10**9, True, [])
     monkeypatch.setenv("LOCAL_RANK", "1")
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
-    room = Placement(card, True, {3: "10GB", "cpu": 0}, None).options()["max_memory"]
+    room = Placement(gpu, True, {3: "10GB", "cpu": 0}, None).options()["max_memory"]
     assert room == {1: 68 * 10**9, 3: 10 * 10**9, "cpu": 0}
 
 
@@ -135,6 +139,8 @@ def test_jobs_at_once_divide_the_hosts_memory_and_take_a_free_number(tmp_path):
     with FileLock(tmp_path / ".worker-0"), numbering_worker(tmp_path, 3):
         assert (current_worker(), memory.host_bytes()) == ((1, 3), whole // 3)
     assert current_worker() == (0, 1)
+    with numbering_worker(tmp_path, 3):  # a reused worker stays on its GPU
+        assert current_worker() == (1, 3)
 
 
 def test_a_schedulers_memory_limit_counts(tmp_path):

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ class Worker(NamedTuple):
 
 
 _claimed: list[Worker] = []
+_last_number = 0
 
 
 def current_worker() -> Worker:
@@ -31,13 +33,19 @@ def current_worker() -> Worker:
 
 @contextmanager
 def numbering_worker(folder: Path, count: int) -> Iterator[None]:
-    """For jobs that run `count` at a time. Their workers come and go, and so cannot be numbered."""
+    """For jobs that run `count` at a time. Their workers come and go, and so cannot be numbered.
+
+    A worker that is used again asks for its last number, and so stays on its GPU.
+    """
+    global _last_number
     with ExitStack() as stack:
         stack.callback(_claimed.clear)
-        for number in range(count):
+        stack.callback(release_freed_memory)
+        for number in sorted(range(count), key=lambda number: number != _last_number):
             with suppress(Timeout):
                 stack.enter_context(FileLock(folder / f".worker-{number}", blocking=False))
                 _claimed.append(Worker(number, count))
+                _last_number = number
                 break
         yield
 
@@ -82,7 +90,9 @@ def reuse_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """Hand back what a discarded model held, which Arrow's own allocator cannot reuse."""
+    """Hand back what a discarded model held, which Arrow and other jobs cannot reuse."""
     gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -15,7 +15,6 @@ from ife.backends.hf.checkpoint import (
     read_json,
 )
 from ife.backends.hf.encoding import Encoded
-from ife.backends.hf.placement import is_offloaded
 from ife.backends.tree.plain import PlainScorer
 from ife.backends.tree.rounding import Rounding, largest_gap
 from ife.backends.tree.scorer import score_now
@@ -49,7 +48,7 @@ def with_adapter(network: PreTrainedModel, adapter: Checkpoint) -> PreTrainedMod
         raise refusal(f"is for the task {config.task_type}", "Choose one for CAUSAL_LM")
     if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
         raise refusal("adds tokens to a text, or waits for some")
-    if is_offloaded(network):
+    if devices.is_offloaded(network):
         raise refusal("cannot join offloaded weights", "Save it merged, with merge_and_unload()")
     if not any(map(adapter.has, ADAPTER_WEIGHTS)):
         raise refusal("has no weights", f"Add its {ADAPTER_WEIGHTS[0]}")

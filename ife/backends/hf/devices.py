@@ -1,12 +1,15 @@
 """Which device to use, and how much work fits on it at once."""
 
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 from transformers import PreTrainedModel
 
 from ife.backends.memory import current_worker
@@ -26,6 +29,11 @@ def choose_device(name: str) -> torch.device:
         device = torch.device(PartialState().device)
         if device.type == "cuda" and current_worker().among > 1:
             return torch.device("cuda", current_worker().number % torch.cuda.device_count())
+        if device.type == "cpu" and not torch.cuda.is_available() and _has_a_gpu():
+            raise UserError(
+                f"This machine has a GPU that torch {torch.__version__} cannot use. Install a build "
+                "of torch for the CUDA version that nvidia-smi shows, or set model.device=cpu."
+            )
         return device
     try:
         return torch.zeros(1, device=name).device
@@ -33,6 +41,15 @@ def choose_device(name: str) -> torch.device:
         raise UserError(
             f"model.device={name} is not available here. Use auto, or one of cpu, cuda and mps."
         ) from error
+
+
+def _has_a_gpu() -> bool:
+    """One that this job may use. Schedulers hide the others, or deny access to their files."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles")
+    if is_hidden or parse_flag_from_env("ACCELERATE_USE_CPU"):
+        return False
+    files = Path("/dev").glob("nvidia[0-9]*")  # for a torch that was built without CUDA
+    return torch.cuda.device_count() > 0 or any(os.access(file, os.W_OK) for file in files)
 
 
 @contextmanager
@@ -86,20 +103,32 @@ def describe(device: torch.device) -> dict[str, Any]:
 def free_gpu_bytes(device: torch.device) -> int:
     if device.type == "mps":
         return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
-    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return int(torch.cuda.mem_get_info(device)[0] + cached)
+    free, total = torch.cuda.mem_get_info(device)
+    worker, gpus = current_worker(), torch.cuda.device_count()
+    # Workers take the GPUs in turn, unless they were all told to use one.
+    is_own = worker.number % gpus == (device.index or 0) % worker.among
+    sharing = len(range(worker.number % gpus, worker.among, gpus)) if is_own else worker.among
+    held = min(free + torch.cuda.memory_reserved(device), total // sharing)
+    return int(held - torch.cuda.memory_allocated(device))
 
 
-def tokens_per_batch(device: torch.device, parameters: int) -> int:
+def is_offloaded(network: PreTrainedModel) -> bool:
+    return any(weight.is_meta for weight in network.parameters())
+
+
+def tokens_per_batch(network: PreTrainedModel, parameters: int) -> int:
     """How many tokens go forward through a model between two chances to store the results."""
-    return int((_CPU_BATCH_FLOPS if device.type == "cpu" else _GPU_BATCH_FLOPS) / (2 * parameters))
+    if is_offloaded(network):  # a pass costs the fetching of its weights, whatever its size
+        return _GPU_TREE_NODES
+    flops = _CPU_BATCH_FLOPS if input_device(network).type == "cpu" else _GPU_BATCH_FLOPS
+    return int(flops / (2 * parameters))
 
 
 def nodes_per_tree(network: PreTrainedModel) -> int:
     config = network.config.get_text_config()
     # Logits with the copies that a soft cap makes, and one layer's activations.
     node_bytes = _FLOAT_BYTES * (3 * config.vocab_size + 40 * _width(network))
-    cap = _CPU_TREE_NODES if input_device(network).type == "cpu" else _GPU_TREE_NODES
+    cap = _CPU_TREE_NODES if _likes_small_passes(network) else _GPU_TREE_NODES
     return max(1, min(cap, working_bytes(network) // node_bytes))
 
 
@@ -110,8 +139,12 @@ def rows_per_training_pass(network: PreTrainedModel, length: int, weights_per_ro
     activations = 3 * config.vocab_size + 40 * _width(network) * layers
     # Each weight comes with a gradient and two moments.
     row_bytes = _FLOAT_BYTES * (length * activations + 4 * weights_per_row)
-    cap = _CPU_TRAINING_TOKENS if input_device(network).type == "cpu" else _GPU_TRAINING_TOKENS
+    cap = _CPU_TRAINING_TOKENS if _likes_small_passes(network) else _GPU_TRAINING_TOKENS
     return max(1, int(min(cap // length, working_bytes(network) // row_bytes)))
+
+
+def _likes_small_passes(network: PreTrainedModel) -> bool:
+    return input_device(network).type == "cpu" and not is_offloaded(network)
 
 
 def _width(network: PreTrainedModel) -> int:

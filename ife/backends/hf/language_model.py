@@ -37,7 +37,7 @@ class LanguageModel:
         self.network = network.eval().requires_grad_(False)
         self.device = devices.input_device(network)
         parameters = provenance.get("parameters") or network.num_parameters()
-        self.tokens_per_batch = devices.tokens_per_batch(self.device, parameters)
+        self.tokens_per_batch = devices.tokens_per_batch(network, parameters)
         embeddings = getattr(network.get_input_embeddings(), "num_embeddings", None)
         self.encoder = Encoder(
             tokenizer, _context_length(network), chat_template, start_token, embeddings

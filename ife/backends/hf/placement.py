@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -35,6 +35,10 @@ class Placement:
     caps: Mapping[Place, int | str]
     offload_dir: Path | None
 
+    def without_spilling(self) -> "Placement":
+        """For weights that must stay on the GPUs. With one GPU there is then nothing to split."""
+        return replace(self, is_split=len(self._places()) > 2)
+
     def options(self) -> dict[str, Any]:
         """For `from_pretrained`."""
         if not self.is_split:
@@ -55,7 +59,11 @@ class Placement:
         remedies = list(savings)
         if current_worker().among > 1:
             remedies.append("fewer processes, since each holds a copy")
-        if not self.is_split and self.device.type == "cuda":
+        if (
+            not self.is_split
+            and self.device.type == "cuda"
+            and (spills or torch.cuda.device_count() > 1)
+        ):
             remedies.append("model.device_map=auto")
         elif spills:
             remedies.append("model.device_map=auto with model.offload_dir=FOLDER")
@@ -94,13 +102,11 @@ def checked_caps(caps: Mapping[Place, int | str]) -> dict[Place, int | str]:
     return {int(place) if str(place).isdigit() else place: size for place, size in caps.items()}
 
 
-def is_offloaded(network: PreTrainedModel) -> bool:
-    return any(weight.is_meta for weight in network.parameters())
-
-
 def fetch_again_for_gradients(network: PreTrainedModel) -> None:
     """Autograd would keep every offloaded weight that a forward pass has fetched."""
     log.warning("Part of the model is offloaded and is fetched for every pass, which is slow.")
+    if current_worker().among > 1:
+        log.warning("Each process holds a copy. One process, split over all the GPUs, is faster.")
     for layer in _offloaded_layers(network):
         layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
 

@@ -1,5 +1,6 @@
 """A model's settings, and loading it from the Hugging Face hub or a folder."""
 
+import logging
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -35,12 +36,13 @@ from ife.backends.hf.placement import (
     Placement,
     checked_caps,
     fetch_again_for_gradients,
-    is_offloaded,
 )
 from ife.backends.hf.precision import centre_output_head
 from ife.backends.hf.refusals import explain_load_error
 from ife.backends.model import Pinned
 from ife.records import Need, Notes, Request, Unit, UserError, as_one_text
+
+log = logging.getLogger(__name__)
 
 _DTYPES = ("float32", "bfloat16", "float16")
 _WITHOUT = {Need.ALL_WEIGHTS: "mode.update=lora", Need.GRADIENTS: "study.gradient_norms=false"}
@@ -122,6 +124,8 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         placement = Placement(
             device, bool(self.device_map), self.max_memory or {}, self.offload_dir
         )
+        if not self._spills(need):
+            placement = placement.without_spilling()
         with self._explaining_errors():
             parts, config = self._find()
             dtype = self._dtype(need, config)
@@ -130,9 +134,13 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             network = self._read_network(parts, config, dtype, placement)
 
         source, commit = parts[-1].source, parts[-1].commit
-        if need >= Need.GRADIENTS and is_offloaded(network):
+        if need >= Need.GRADIENTS and devices.is_offloaded(network):
             raise UserError(f"{source} does not fit on the GPUs. Use {_WITHOUT[need]}.")
-        cpu_kernels = device.type == "cpu" and self.cpu_kernels and not is_offloaded(network)
+        places = " and ".join(map(str, devices.working_devices(network)))
+        log.info("%s runs on %s in %s.", source, places, dtype)
+        cpu_kernels = (
+            device.type == "cpu" and self.cpu_kernels and not devices.is_offloaded(network)
+        )
         if cpu_kernels:
             memory.reuse_freed_memory()
         return LanguageModel(
@@ -196,6 +204,10 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         saved = str(config.dtype).removeprefix("torch.")
         return saved if saved in _DTYPES else "float32"
 
+    def _spills(self, need: Need) -> bool:
+        """Whether its weights can wait in the host's memory or on a disk."""
+        return need is not Need.ALL_WEIGHTS and not self.quantization
+
     def _require_room(
         self, config: PreTrainedConfig, dtype: str, need: Need, placement: Placement
     ) -> int:
@@ -216,10 +228,9 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         if need is Need.ALL_WEIGHTS:
             name, savings = f"Training all of {name}", ["mode.update=lora"]
             needed *= _COPIES_IN_FULL_UPDATES
-        spills = need is not Need.ALL_WEIGHTS and not self.quantization
-        if self.quantization and self.device_map:
+        if self.quantization and placement.is_split:
             needed /= precision.USABLE_SHARE_IN_A_SPLIT
-        placement.require_room(name, int(needed), spills, savings)
+        placement.require_room(name, int(needed), self._spills(need), savings)
         return count
 
     def _read_network(
@@ -255,6 +266,6 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
             was_rounded = config.dtype in (None, torch.float32) and not adapter
             exact = read(dtype="auto") if was_rounded else network
             centre_output_head(head, exact.get_output_embeddings())
-        if is_offloaded(network):
+        if devices.is_offloaded(network):
             fetch_again_for_gradients(network)
         return cast(PreTrainedModel, network)
