@@ -149,7 +149,7 @@ def test_ctrl_c_ends_a_job_whose_server_stalls(tiny, tmp_path):
 
 @pytest.mark.parametrize("url", ["http://127.0.0.1:80a/v1", "127.0.0.1:8000", "ftp://127.0.0.1"])
 def test_a_mistyped_address_is_refused(url):
-    with pytest.raises(ValueError, match="base_url"):
+    with pytest.raises(UserError, match=r"model\.base_url"):
         server_model(name="any", base_url=url)
 
 

@@ -15,11 +15,12 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from ife.backends.hf import checkpoint, encoding
 from ife.backends.hf.settings import LocalModel
 from ife.modes.finetune import lora, updates
-from ife.records import Item, Need, RefusedText, Request, Twins, UserError
+from ife.records import Item, Need, RefusedText, Request, Twins, Unit, UserError
 from ife.store.store import Store
+from ife.studies.priming.gradient_norms import GradientNorms
 from tests.conftest import GPT2
 from tests.scoring import ITEMS, assert_same, score
-from tests.settings import local_model
+from tests.settings import local_model, vector_mode
 from tests.slow_reference import SlowModel
 from tests.test_finetune import PRIMES, TARGETS, UNITS, finetune, run, totals
 from tests.test_loading import refusal
@@ -147,24 +148,19 @@ def test_an_adapter_scores_as_peft_does(tiny, tmp_path, architecture, config, ne
 
 
 @pytest.mark.parametrize("with_weights", [False, True])
-def test_an_adapter_is_its_merged_model_in_every_mode(tiny, tmp_path, experiment, with_weights):
+def test_an_adapter_is_its_merged_model_in_every_mode(tiny, tmp_path, with_weights):
     adapter, merged = tmp_path / "adapter", shutil.copytree(tiny(), tmp_path / "merged")
     if with_weights:
         shutil.copytree(tiny(), adapter)
     save_adapter(tiny(), adapter).network.merge_and_unload().save_pretrained(merged)
-    corpus = {"name": "pronoun", "targets_per_verb": 1, "primes_per_verb": 2}
     models = [local_model(name=str(folder)).load() for folder in (adapter, merged)]
     for update in ("lora", "full"):
         one, other = (totals(run(finetune(update, steps=2), m)[PRIMES[0]]) for m in models)
         assert one == pytest.approx(other, abs=1e-3)
     assert sums(models[0], FEW) == pytest.approx(slow_sums(str(merged), FEW), abs=1e-3)
-    if with_weights:
-        study = {"name": "priming", "gradient_norms": True}
-        one, other = (
-            experiment(corpus, "vector", model=str(f), study=study) for f in (adapter, merged)
-        )
-        assert_same(one.trials, other.trials)
-        assert_same(one.table("primes"), other.table("primes"))
+    one, other = (run(GradientNorms(name="norms"), m, [Unit(PRIMES[0], ())]) for m in models)
+    assert one[PRIMES[0]].covariates == pytest.approx(other[PRIMES[0]].covariates, rel=1e-3)
+    assert_same(*(score(str(f), None, ITEMS[:3], vector_mode())[0] for f in (adapter, merged)))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -65,7 +65,7 @@ def test_modes_share_only_their_unprimed_scores(tiny, tmp_path):
     assert (effort.scored_unprimed, effort.reused_trials) == (len(NEUTRAL_TEXT), 0)
 
 
-def test_every_setting_is_in_the_key_or_known_to_leave_scores_alone(tiny, tmp_path):
+def test_every_setting_is_in_the_key_or_known_to_leave_scores_alone(tiny, tmp_path, monkeypatch):
     (tmp_path / "filler.txt").write_text("Other words.")
     mode = finetune("lora", penalty="linear")
     mode_changes = [
@@ -86,11 +86,19 @@ def test_every_setting_is_in_the_key_or_known_to_leave_scores_alone(tiny, tmp_pa
         assert finetune_mode(**settings | change).key(None) != mode.key(None), change
     assert settings.keys() - set().union(*mode_changes) == {"name", "primes_per_pass"}
 
+    monkeypatch.setattr("ife.backends.hf.settings.find_spec", bool)  # nothing is quantized here
+    folder = shutil.copytree(tiny(), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text(
+        "{% for m in messages %}{{ m.content }}{% endfor %}"
+    )
+
     def identity(**change):
-        return local_model(**{"name": tiny()} | change).pin(Need.SCORES, Store(dir=None)).identity
+        return (
+            local_model(**{"name": str(folder)} | change).pin(Need.SCORES, Store(dir=None)).identity
+        )
 
     changes = {"dtype": "float16", "quantization": "4bit", "chat_template": True, "scorer": "plain"}
-    changes["name"] = tiny("gpt2")
+    changes |= {"name": tiny("gpt2"), "start_token": "</s>"}
     assert all(identity(**{name: value}) != identity() for name, value in changes.items())
     assert len(identity(name="openai-community/gpt2")["weights"].partition("@")[2]) == 40
     where_it_runs = {"device", "device_map", "max_memory", "offload_dir", "cpu_kernels"}
@@ -114,13 +122,13 @@ def test_a_folder_is_known_by_its_content(tiny, tmp_path, monkeypatch, file):
         pinned.load()
 
 
-def test_another_machine_must_have_the_same_folder(tiny, tmp_path, monkeypatch):
+def test_another_machine_must_have_the_same_folder(tiny, tmp_path):
     copy = shutil.copytree(tiny(), tmp_path / "copy")
     pinned = local_model(name=str(copy)).pin(Need.SCORES, Store(dir=None)).source
-    monkeypatch.setattr("platform.node", lambda: "node2")
+    shutil.copytree(tiny(), copy, dirs_exist_ok=True)  # the same content, with other stamps
     pinned.load()
     shutil.copytree(tiny("granite"), copy, dirs_exist_ok=True)
-    with pytest.raises(UserError, match="is another model on node2"):
+    with pytest.raises(UserError, match="is another model on one of the machines"):
         pinned.load()
 
 

@@ -31,8 +31,8 @@ def choose_device(name: str) -> torch.device:
             return torch.device("cuda", current_worker().number % torch.cuda.device_count())
         if device.type == "cpu" and not torch.cuda.is_available() and _has_a_gpu():
             raise UserError(
-                f"This machine has a GPU that torch {torch.__version__} cannot use. Install a build "
-                "of torch for the CUDA version that nvidia-smi shows, or set model.device=cpu."
+                f"This machine has a GPU that torch {torch.__version__} cannot use. Install a "
+                "build for the CUDA version that nvidia-smi shows, or set model.device=cpu."
             )
         return device
     try:

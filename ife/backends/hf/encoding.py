@@ -183,7 +183,7 @@ class Encoder:
         if self._turns and any(marker in text for marker in self._markers):
             _refuse(request, "holds one of the chat template's special tokens. Remove it")
         for character in sorted(set(text) - self._known_characters):
-            spelt = self._tokenizer.decode(self._tokenized([character])["input_ids"][0])
+            spelt = str(self._tokenizer.decode(self._tokenized([character])["input_ids"][0]))
             wanted, got = (normalize("NFKD", each).strip() for each in (character, spelt))
             is_lost = len(got) < len(wanted) or ("\ufffd" in got and got != wanted)
             if is_lost and category(character) != "Cf":  # such as a joiner, which is no letter

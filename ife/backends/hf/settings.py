@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
-from typing import Annotated, ClassVar, Literal, Self, cast
+from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 import torch
 import transformers
@@ -239,7 +239,7 @@ class LocalModel(BaseModel, extra="forbid", strict=True, frozen=True):
         base, *adapter = parts
         # transformers would ask the hub for an adapter, attach it, and not report missing weights.
         nowhere = {"subfolder": "no adapter", "local_files_only": True}
-        read = partial(
+        read: Any = partial(
             AutoModelForCausalLM.from_pretrained,
             base.source,
             **base.options,

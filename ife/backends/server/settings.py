@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from itertools import count
 from typing import ClassVar
 from urllib.parse import urlsplit
@@ -39,13 +40,13 @@ class ServerModel(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=
     @field_validator("base_url")
     @classmethod
     def _is_an_address(cls, url: str) -> str:
-        parts = urlsplit(url)
-        # A ValueError's message would repeat the address.
-        if "@" in parts.netloc or parts.query:
-            raise UserError("model.base_url must hold no password or query. Use key_variable.")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise UserError("model.base_url should have the form http://HOST:PORT/v1.")
-        return url.rstrip("/")
+        with suppress(ValueError):  # whose message would repeat the address
+            parts = urlsplit(url)
+            if "@" in parts.netloc or parts.query:
+                raise UserError("model.base_url must hold no password or query. Use key_variable.")
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return url.rstrip("/")
+        raise UserError("model.base_url should have the form http://HOST:PORT/v1.")
 
     def check(self, need: Need) -> None:
         if need is not Need.SCORES:

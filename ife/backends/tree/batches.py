@@ -21,7 +21,7 @@ class BatchScorer(PassScorer):
     """Whole sequences side by side, padded on the right, where earlier tokens cannot see it."""
 
     name = "batches"
-    characters_per_token = 2
+    characters_per_token = 2.0
 
     def try_hard(self, sequences: list[Encoded], ordinary: list[int]) -> list[TokenLogps]:
         return score_now(self, sequences)
@@ -39,7 +39,7 @@ class CacheScorer(BatchScorer):
     """One depth a pass. As in beam search, each node takes up its parent's row of the cache."""
 
     name = "cache"
-    characters_per_token = 8
+    characters_per_token = 8.0
     _is_on_trial = False
     _bytes_per_row = 1
 

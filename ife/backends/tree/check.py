@@ -26,7 +26,7 @@ class CheckedScorer:
     """Some architectures get a tree silently wrong, and some only on long text.
 
     So a way is compared with the plain scorer before the first batch, and again before any batch
-    with a longer sequence than has been checked. `ordinary` are some tokens of plain text, in order.
+    with a longer sequence than has been checked. `ordinary` are tokens of plain text, in order.
     """
 
     def __init__(

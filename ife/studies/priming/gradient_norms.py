@@ -9,9 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ife.backends.hf.devices import full_precision
 from ife.backends.hf.language_model import LanguageModel
 from ife.backends.hf.layers import blocks_of
 from ife.backends.tree.plain import next_token_logps, padded
+from ife.modes.finetune.updates import restoring
 from ife.modes.mode import Batches, Mode
 from ife.records import Corpus, Need, Request, TokenScores, Unit, UnitScores, UserError
 
@@ -37,7 +39,8 @@ class GradientNorms(Mode, frozen=True):
             weight.grad = None  # so that only one gradient at a time takes memory
 
         with ExitStack() as undo:
-            undo.callback(model.network.requires_grad_, False)
+            undo.enter_context(restoring(model, model.network.zero_grad))
+            undo.enter_context(full_precision())
             for weight in model.network.requires_grad_(True).parameters():
                 undo.enter_context(weight.register_post_accumulate_grad_hook(measure))
             for unit in units:
