@@ -105,7 +105,7 @@ def _pair(number: int, pair: Any) -> list[str]:
 
 def run_experiment(
     model: Model,
-    corpus: Choice = None,
+    corpus: Choice | pd.DataFrame = None,
     mode: Choice = None,
     optimizer: Choice = None,
     study: Choice = None,
@@ -121,6 +121,11 @@ def run_experiment(
     settings: dict[str, Any] = {"model": model.settings, "wandb.mode": "disabled"}
     settings |= {} if seed is None else {"seed": seed}
     settings |= {} if store is ... else {"store.dir": store or None}
+    frame = None
+    if isinstance(corpus, pd.DataFrame):
+        corpus = {"path": corpus}
+    if isinstance(corpus, Mapping) and isinstance(corpus.get("path"), pd.DataFrame):
+        frame, corpus = corpus["path"], {**corpus, "name": "file", "path": "DataFrame"}
     chosen = {"corpus": corpus, "mode": mode, "optimizer": optimizer, "study": study}
     for group, choice in chosen.items():
         given = {"name": choice} if isinstance(choice, str) else dict(choice or {})
@@ -131,6 +136,6 @@ def run_experiment(
 
     def run_in(place: Path) -> Result:
         with starting_run(config, place) as run:
-            return run_job(config, run, model)
+            return run_job(config, run, model, frame)
 
     return in_folder(folder, run_in)

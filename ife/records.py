@@ -1,5 +1,6 @@
 """The plain values that pass between the rooms."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
@@ -24,6 +25,12 @@ VERB, FULL_STOP = "verb", "full stop"
 
 ALONE, CONTROL = "alone", "control"
 """Control primes: a verb in neither structure, and a demonstration's answer to another problem."""
+
+NO_VERB = "(no verb)"
+"""The group of a sentence whose file names no verbs."""
+
+ITEM_COLUMN = re.compile("(file_)?item[ _.-]?(id|no|nr|num|number)?", re.IGNORECASE)
+"""The title of a user's labels for their items. Several versions of an item may share one."""
 
 
 class UserError(Exception):

@@ -4,12 +4,16 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from ife.records import UserError
 
-UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
-"""A Chinese or Japanese character. These scripts put no space between words."""
+UNSPACED = (
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
+    "\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]"
+)
+"""Thai, Lao, Burmese, Khmer, Chinese and Japanese put no space between words."""
 
 CELL_START, FORMULA = "(^|;)", r"([=+\-@\t\r]+[^=+\-@;])"
 """A spreadsheet that expects semicolons starts a cell after each. A sign alone is no formula."""
@@ -25,10 +29,14 @@ _MISSING = re.compile(
     r"NA|NULL|None|NaT|nan|NaN|NAN|\\N|(?i:<NA>|n/a|n\.a\.?)|[-.?_\u2010-\u2015\u2212\u2026]*"
     r"|#(N/[ABDV]|[A-Z\xc0-\xde\xa1\xbf/0_]{3,}[!?])|Err:\d+"
 )
-_STOPS = ".,;:!?\u3001\u3002\uff01\uff0c\uff1f\u0964"
+FULL_STOPS = ".!?\u3002\uff01\uff1f\u0964\u061f\u06d4\u104b\u17d4"
+_STOPS = f"{FULL_STOPS},;:\u3001\uff0c\uff1a\uff1b"
+# Vowel signs and tone marks belong to the letter before them.
+_MARKS = "".join(c for c in map(chr, range(0xE00, 0x1800)) if unicodedata.category(c)[0] == "M")
 _SPACED_WORD = re.compile(rf"[{_STOPS}]+(?=\s|$)|\S+?(?=[{_STOPS}]*(?:\s|$))")
 _UNSPACED_WORD = re.compile(
-    rf"{UNSPACED}|[{_STOPS}]+(?=\s|$|{UNSPACED})|\S+?(?=[{_STOPS}]*(?:\s|$|{UNSPACED}))"
+    rf"[{_STOPS}]+(?=\s|$|{UNSPACED})|{UNSPACED}[{_MARKS}\uff9e\uff9f]*"
+    rf"|\S+?(?=[{_STOPS}]*(?:\s|$|{UNSPACED}))"
 )
 
 
@@ -87,10 +95,24 @@ def is_missing(text: str, *, is_sentence: bool = True) -> bool:
     return (is_sentence and is_word) or _MISSING.fullmatch(text) is not None
 
 
+@lru_cache(1 << 12)
+def group_name(verb: str) -> str:
+    return unicodedata.normalize("NFKC", verb).lower().rstrip(".\u200c\u200d") or verb
+
+
+def looks_like_sentence(cell: object) -> bool:
+    """Several words and a full stop, or more words than a label has."""
+    text = (
+        as_displayed(cell)[-200:].rstrip("\"'\u201d\u2019\u300d") if isinstance(cell, str) else ""
+    )
+    words = len(find_words(text))
+    return words > 4 or (words > 2 and text[-1] in FULL_STOPS)
+
+
 def find_words(sentence: str) -> list[re.Match[str]]:
     """Spaces divide words, and closing punctuation counts as one.
 
-    In Chinese or Japanese that has no spaces, each character does.
+    In a script that has no spaces, each character does.
     """
     is_spaced = sentence.isascii() or re.search(f"{UNSPACED} {UNSPACED}", sentence)
     return list((_SPACED_WORD if is_spaced else _UNSPACED_WORD).finditer(sentence))

@@ -279,6 +279,7 @@ def test_a_formulas_saved_value_and_an_ods_file_are_read(read, tmp_path):
 
 def task(path, template="{q}: {answer}", check_rows=True):
     settings = {"demonstrations": 1, "targets": 1, "seed": 0, "check_rows": check_rows}
+    settings["primes_in_a_row"] = 1
     (item,) = TaskCorpus(task=str(path), template=template, **settings).build().items
     return {parts(twins)["answer"] for twins in (item.prime, item.target)}
 

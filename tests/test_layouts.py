@@ -189,7 +189,7 @@ def test_prime_lms_layout_gets_its_verbs_and_the_scoring_convention(read, caplog
         ("A cook left a bun for us.", "A cook left us a bun."),
     )
     assert (target.group, target.sentences) == ("feed", tuple(dative[2:]))
-    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING"]
+    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING", "INFO"]
     assert read(content, verbatim=True).items[0].prime.sentences == tuple(dative[:2])
 
     transitive = (

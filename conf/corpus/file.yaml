@@ -5,6 +5,10 @@ path: ???
 columns: null
 # The two structures, the measured one first. null takes them from the file.
 structures: null
+# The primes' further conditions, as in [baseline]. null takes them from the file, and [] takes none.
+conditions: null
+# Divides a sentence into regions, as in "The vet|fed|the goat." null scores it as text.
+region_mark: "|"
 # true leaves "a man sent us a pie ." as it is.
 verbatim: false
 # false scores rows that look like mistakes, such as twins with different words.

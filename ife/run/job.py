@@ -29,14 +29,17 @@ def starting_run(config: DictConfig, folder: Path) -> AbstractContextManager[Run
     return recording(folder, given, map(Path, texts))
 
 
-def run_job(config: DictConfig, run: RunFolder, model: ModelSource | None = None) -> "Result":
-    """`model` is one that is loaded already."""
+def run_job(
+    config: DictConfig, run: RunFolder, model: ModelSource | None = None, frame: Any = None
+) -> "Result":
+    """`model` is one that is loaded already, and a `frame` takes the place of the corpus's file."""
     run.save(config=resolved(config))
     title = title_of(run.record)
     log.info("%s", title)
     # What needs no torch comes first, so that its mistakes are named at once.
     with run.timing("corpus"):
-        corpus = build(config, "corpus").build()
+        source = build(config, "corpus")
+        corpus = source.build() if frame is None else source.build(frame)
     tracking, store = build(config, "wandb"), build(config, "store")
     if "optimizer" in config.mode:
         build(config, "optimizer")  # so that a mistake is named by its own key

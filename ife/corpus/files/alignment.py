@@ -7,7 +7,7 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from ife.records import FULL_STOP, VERB, Region
-from ife.text_file import find_words
+from ife.text_file import FULL_STOPS, UNSPACED, find_words
 
 
 def _set(words: str) -> frozenset[str]:
@@ -22,8 +22,7 @@ AUXILIARIES = _set(
 )
 
 _MAX_WORDS = 60  # in a sentence that is aligned: the search takes cubic time
-_NOUN_PHRASES = ("subject", "theme", "recipient", "agent", "patient")
-_STOPS = ".!?\u3002\uff01\uff1f\u0964"
+_NOUN_PHRASES = ("subject", "theme", "recipient", "agent", "patient", "object")
 _TITLES = _set("mr mrs ms dr prof st")
 # Past forms that LemmInflect's dictionary lacks.
 _IRREGULAR = {"snuck": "sneak", "dove": "dive", "pled": "plead", "drug": "drag", "brung": "bring"}
@@ -47,7 +46,7 @@ def clauses(text: str) -> list[list[str]]:
     for word in (match[0].casefold() for match in find_words(text)):
         last = sentences[-1][-1:]
         sentences[-1].append(word)
-        if word[0] in _STOPS and last and last[0] not in _TITLES:
+        if word[0] in FULL_STOPS and last and last[0] not in _TITLES:
             sentences.append([])
     return sentences if sentences[-1] else sentences[:-1]
 
@@ -78,7 +77,7 @@ def _align_sentences(long: list[str], short: list[str]) -> Alignment | None:
         aside = [
             [
                 FULL_STOP
-                if word[0] in _STOPS and place == len(words) - 1
+                if word[0] in FULL_STOPS and place == len(words) - 1
                 else "particle" * (word in particles and words[place - 1] not in DETERMINERS)
                 for place, word in enumerate(words)
             ]
@@ -181,13 +180,25 @@ def find_regions(sentences: Sequence[str], verb: str | None) -> tuple[tuple[Regi
         names = tuple(
             [
                 FULL_STOP
-                if word[0] in _STOPS and place == len(side) - 1
+                if word[0] in FULL_STOPS and place == len(side) - 1
                 else ("shared start" if place < shared else "rest")
                 for place, word in enumerate(side)
             ]
             for side in words
         )
     return tuple(map(_regions, sentences, names))
+
+
+def marked_regions(text: str, mark: str) -> tuple[str, tuple[Region, ...]]:
+    """The sentence without its marks, as in "subject=The vet|verb=slept.", and its regions."""
+    sentence, regions = "", []
+    is_unspaced = re.search(UNSPACED, text) and not re.search(f"{UNSPACED} {UNSPACED}", text)
+    for number, part in enumerate(filter(str.strip, text.split(mark)), 1):
+        name, words = re.findall(r"(?s)^\s*(?:(\w[\w ]*?) ?=)?\s*(.*?)\s*$", part)[0]
+        is_joined = is_unspaced or re.match(f"[{FULL_STOPS},;:]", words)
+        sentence += words if is_joined or not sentence else f" {words}"
+        regions.append(Region(name or f"region {number}", len(sentence), name in _NOUN_PHRASES))
+    return sentence, tuple(regions)
 
 
 def _is_plain(found: Alignment, words: list[str], verb: str) -> bool:

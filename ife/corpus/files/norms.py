@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from ife.corpus.files.design import find_design
 from ife.corpus.files.layouts import DAIS
 from ife.corpus.files.table_file import open_table
-from ife.corpus.files.written_twins import TwinMaker, group_name
+from ife.corpus.files.written_twins import TwinMaker
 from ife.records import UserError
+from ife.text_file import group_name
 
 _PREFERENCE = "behavdopreference"
 
@@ -24,7 +26,8 @@ def read_norms(path: Path, measured: str) -> pd.DataFrame:
     if _PREFERENCE in table.header:
         if measured.upper() not in ("PD", "PO", "PP"):
             raise UserError(f"{path} rates datives, and this corpus measures {measured}.")
-        pairs = TwinMaker(table, DAIS, verbatim=True, check_rows=False).from_rows(DAIS.sides[0])
+        design = find_design(table, DAIS, None, [], check=False)
+        pairs = TwinMaker(table, DAIS, verbatim=True, check_rows=False).read(design, 1)
         verbs = [twins.group for twins in pairs]
         # It rates the double object, from 0 to 100, for each of a verb's sentence pairs.
         biases = 1 - pd.Series(table.numbers(_PREFERENCE), verbs).groupby(level=0).mean() / 100

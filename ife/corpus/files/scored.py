@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ife.corpus.files.alignment import is_form_of
+from ife.corpus.files.design import find_design, split_items
 from ife.corpus.files.layouts import AUTHORS, DATIVE, ROLES, is_known, name_structures
-from ife.corpus.files.table_file import Header, Table, column_name, open_table
-from ife.corpus.files.trial_rows import gather_items
-from ife.corpus.files.written_twins import TwinMaker, group_name
-from ife.records import ANSWER, DEMONSTRATION, SCORING_TOLERANCE, TRIALS_PER_ITEM, UserError, gist
-from ife.text_file import is_missing, without_formula_guards
+from ife.corpus.files.table_file import Table, column_name, open_table
+from ife.corpus.files.written_twins import TwinMaker
+from ife.records import ANSWER, DEMONSTRATION, SCORING_TOLERANCE, UserError
+from ife.text_file import group_name, is_missing, without_formula_guards
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +42,18 @@ def read_scored(
     columns: Mapping[str, str] | None,
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The trials as trials.csv has them, and the structures with the measured one first."""
-    table, extras = _open(source, columns, encoding, sheet)
+    source = source.expanduser() if isinstance(source, Path) else source
+    table = open_table(source, _used, renamed=columns, encoding=encoding, sheet=sheet, options="--")
+    used = _used(table.header)
+    if table.frame is None:
+        titles, *cells = map(without_formula_guards, (table.titles, *table.columns))
+        table = replace(table, titles=list(titles), columns=cells)
+        extras = pd.DataFrame(table.other_columns(used), range(len(table.row_numbers)))
+    else:
+        extras = table.frame.set_axis(table.titles, axis=1).loc[:, ~np.isin(table.header, used)]
+    table.check_renamed(columns, used, "--column")
     if not table.row_numbers:
-        raise UserError(f"{table.name.rpartition(',')[0]} has no rows. Add one for each trial.")
+        raise UserError(f"{table.source} has no rows. Add one for each trial.")
     layout = _layout(table.header)
     trials = (
         _from_pairs(table)
@@ -58,13 +67,14 @@ def read_scored(
     if found != (ANSWER,):
         for column in ("prime_group", "target_group"):
             trials[column] = trials[column].map({v: group_name(v) for v in trials[column].unique()})
-    trials = _in_order(table, trials, found)
+    trials, items = _in_order(table, trials, found, extras.take(trials.index))
     if unprimed:
         trials = _with_unprimed(table, trials, unprimed.expanduser(), encoding)
     extras = extras.take(trials.index).reset_index(drop=True)
     trials = trials.reset_index(drop=True)
-    if not all(re.fullmatch(r"0|[1-9]\d{0,14}", label) for label in trials["item"].unique()):
-        trials = trials.assign(item=pd.factorize(trials["item"])[0] + 1, file_item=trials["item"])
+    labels = trials["item"].unique()
+    if len(labels) < items.max() or not all(re.fullmatch(r"0|[1-9]\d{0,14}", n) for n in labels):
+        trials = trials.assign(item=items, file_item=trials["item"])
     extras = extras.rename(columns=lambda name: f"file_{name}" if name in trials else name)
     return pd.concat([trials.astype({"item": "int64"}), extras], axis=1), found
 
@@ -77,56 +87,6 @@ def _layout(header: Sequence[str]) -> list[str]:
 def _used(header: Sequence[str]) -> list[str]:
     layout = _layout(header)
     return layout + [name for name in _SCORES[1:] if layout is _TRIALS and name in header]
-
-
-def _open(
-    source: Path | pd.DataFrame,
-    renamed: Mapping[str, str] | None,
-    encoding: str | None,
-    sheet: str | None,
-) -> tuple[Table, pd.DataFrame]:
-    """The table, and the user's own columns."""
-    if isinstance(source, Path) and source.suffix.lower() != ".parquet":
-        path = source.expanduser()
-        table = open_table(
-            path, _used, renamed=renamed, encoding=encoding, sheet=sheet, options="--"
-        )
-        titles, *cells = map(without_formula_guards, (table.titles, *table.columns))
-        table = replace(table, titles=list(titles), columns=cells)
-        extras = pd.DataFrame(table.other_columns(_used(table.header)), range(len(cells[0])))
-    else:
-        name, frame = (
-            (source, _parquet(source)) if isinstance(source, Path) else ("The table", source)
-        )
-        frame = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame)
-        header, titles = Header(_used, renamed), list(map(str, frame.columns))
-        if not header.accepts(titles, name):
-            raise header.complaint(name)
-        names = header.names_of(titles)
-        is_used = np.isin(names, _used(names))
-        cells = [_cells(frame.iloc[:, n]) if is_used[n] else () for n in range(len(names))]
-        table = Table(f"{name}, row", titles, names, range(1, len(frame) + 1), cells)
-        extras = frame.set_axis(titles, axis=1).loc[:, ~is_used]
-    for column, title in (renamed or {}).items():
-        if column_name(title) not in map(column_name, table.titles):
-            raise UserError(f"The table has no column {title}. Correct --column.")
-        if column_name(column) not in _used(table.header):
-            raise UserError(f"--column: {column} is not one of {', '.join(_used(table.header))}.")
-    return table, extras
-
-
-def _parquet(path: Path) -> pd.DataFrame:
-    try:
-        return pd.read_parquet(path.expanduser())
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot read {path}: {gist(error)}. Check the file.") from error
-
-
-def _cells(column: pd.Series) -> list[str]:
-    """As a file would hold them, so that the same checks apply."""
-    if column.dtype.kind == "f":
-        return [str(value).removesuffix(".0") for value in column.astype(float).tolist()]
-    return list(map(str, column.astype(object).where(column.notna(), "").tolist()))
 
 
 def _texts(table: Table, column: str) -> list[str]:
@@ -198,9 +158,12 @@ def _prepositional(double_object: str, verb: str, preposition: str) -> str:
 
 def _from_authors_trials(table: Table, structures: Sequence[str] | None) -> pd.DataFrame:
     """Nothing but the sentences links an item's four rows."""
-    maker = TwinMaker(table, AUTHORS, verbatim=True, check_rows=False)
-    _, _, rows = gather_items(table, AUTHORS, maker, structures)
-    items = (np.argsort(rows) // TRIALS_PER_ITEM + 1).astype(str)
+    design = find_design(table, AUTHORS, structures, None, check=False)
+    for role in range(len(ROLES)):  # for its refusals
+        TwinMaker(table, AUTHORS, verbatim=True, check_rows=False).read(design, role)
+    rows = np.array(design.rows)
+    items = np.empty(len(table.row_numbers), object)
+    items[rows] = np.arange(1, rows.shape[-1] + 1).astype(str)
     texts = {
         name: _texts(table, f"{name}_sentence" if name in ROLES else name.replace("group", "verb"))
         for name in _TEXTS
@@ -235,8 +198,10 @@ def _name_structures(
     return found
 
 
-def _in_order(table: Table, trials: pd.DataFrame, structures: tuple[str, ...]) -> pd.DataFrame:
-    """Sorted, once every item is known to be whole."""
+def _in_order(
+    table: Table, trials: pd.DataFrame, structures: tuple[str, ...], extras: pd.DataFrame
+) -> tuple[pd.DataFrame, NDArray[np.intp]]:
+    """Sorted, once every item is known to be whole, and with each trial's item counted from 1."""
 
     def refuse(is_bad: pd.Series, problem: str) -> None:
         if is_bad.any():
@@ -252,6 +217,13 @@ def _in_order(table: Table, trials: pd.DataFrame, structures: tuple[str, ...]) -
             "target": pd.Index(structures).get_indexer(trials["target_structure"]),
         }
     )
+    is_main = keys["prime"] < len(main)
+    if keys.duplicated().any():
+        groups = trials[["prime_group", "target_group"]]
+        candidates = ([c.astype(str).tolist() for _, c in of.items()] for of in (groups, extras))
+        kinds = (2 * keys["prime"] + keys["target"]).tolist()
+        versions, _ = split_items(keys["item"].tolist(), kinds, is_main.tolist(), *candidates)
+        keys["item"] = pd.factorize(pd.Series(versions))[0]
     refuse(
         keys["target"] < 0,
         "'{target_structure}' is an unknown structure for a target. Correct it, or name the two "
@@ -261,7 +233,6 @@ def _in_order(table: Table, trials: pd.DataFrame, structures: tuple[str, ...]) -
     refuse(
         keys.duplicated(), f"{trial} is there twice. Remove one, or give each item its own label"
     )
-    is_main = keys["prime"] < len(main)
     refuse(
         (keys.groupby(["item", "prime"])["target"].transform("size") < len(structures))
         | (is_main.groupby(keys["item"]).transform("sum") < len(main) * len(structures)),
@@ -280,8 +251,8 @@ def _in_order(table: Table, trials: pd.DataFrame, structures: tuple[str, ...]) -
         )
         refuse(codes != codes.groupby(by).transform("first"), problem)
     order = np.lexsort([keys["target"], keys["prime"], keys["item"]])
-    trials = trials.take(order)
-    return trials.assign(prime_group=trials.groupby("item")["prime_group"].transform("first"))
+    trials, items = trials.take(order), keys["item"].to_numpy()[order] + 1
+    return trials.assign(prime_group=trials.groupby(items)["prime_group"].transform("first")), items
 
 
 def _with_unprimed(

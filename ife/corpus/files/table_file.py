@@ -5,11 +5,13 @@ import io
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
+
+import pandas as pd
 
 from ife.corpus.files.workbook import UNSAVED, Formatted, Sheet, read_xls_or_ods, read_xlsx
 from ife.records import UserError, gist
@@ -46,6 +48,26 @@ class Table:
     decimal_mark: str = "."
     quoted: Collection[int] = ()
     """The columns in quotes, in a file that leaves its numbers without."""
+    frame: pd.DataFrame | None = None
+    """Where the table came as one. Its other columns keep their values."""
+
+    @property
+    def source(self) -> str:
+        return self.name.rpartition(",")[0]
+
+    def take(self, column: str, rows: Sequence[int]) -> "Table":
+        if rows == range(len(self.row_numbers)):
+            return self
+        numbers = list(map(self.row_numbers.__getitem__, rows))
+        cells = list(map(self.cells(column).__getitem__, rows))
+        return replace(self, titles=[column], header=[column], row_numbers=numbers, columns=[cells])
+
+    def check_renamed(self, renamed: Mapping[str, str] | None, used: list[str], key: str) -> None:
+        for column, title in (renamed or {}).items():
+            if column_name(title) not in map(column_name, self.titles):
+                raise UserError(f"{self.source} has no column {title}. Correct {key}.")
+            if column_name(column) not in used:
+                raise UserError(f"{key}: {column} is not one of {', '.join(dict.fromkeys(used))}.")
 
     def place(self, row: int) -> str:
         return f"{self.name} {self.row_numbers[row]}"
@@ -110,14 +132,21 @@ class Table:
         columns: dict[str, list[Any]] = {}
         for place, (title, name) in enumerate(zip(self.titles, self.header, strict=True)):
             if title and name not in used:
-                cells = self.columns[place]
-                distinct = set(cells) - {"", UNSAVED}
-                values = None if place in self.quoted else self._values(distinct)
-                values = {cell: str(cell) for cell in distinct} if values is None else values
                 while title in columns:
                     title += "_"
-                columns[title] = list(map(values.get, cells))
+                columns[title] = self._other_column(place)
         return columns
+
+    def _other_column(self, place: int) -> list[Any]:
+        if self.frame is not None:
+            own = self.frame.iloc[:, place]
+            if pd.api.types.infer_dtype(own) not in ("mixed", "mixed-integer"):
+                return list(own.astype(object).where(own.notna(), None))
+        cells = self.columns[place]
+        distinct = set(cells) - {"", UNSAVED}
+        values = None if place in self.quoted else self._values(distinct)
+        values = {cell: as_displayed(cell) for cell in distinct} if values is None else values
+        return list(map(values.get, cells))
 
     def _values(self, cells: Collection[str]) -> dict[str, Any] | None:
         values: dict[str, Any] = {}
@@ -205,7 +234,7 @@ class Header:
 
 
 def open_table(
-    path: Path,
+    path: Path | pd.DataFrame,
     *kinds: Required,
     renamed: Mapping[str, str] | None = None,
     encoding: str | None = None,
@@ -217,6 +246,14 @@ def open_table(
 
     `options` is what comes before "encoding" and "sheet" where this file's user can set them.
     """
+    if isinstance(path, pd.DataFrame):
+        return _from_frame("The table", path, Header(kinds[-1], renamed))
+    if path.suffix.lower() == ".parquet":
+        try:
+            frame = pd.read_parquet(path)
+        except (OSError, ValueError) as error:
+            raise UserError(f"Cannot read {path}: {gist(error)}. Check the file.") from error
+        return _from_frame(path, frame, Header(kinds[-1], renamed))
     is_workbook = path.suffix.lower() in _WORKBOOKS
     sheets = _read_sheets(path, sheet) if is_workbook else {}
     lines = [] if is_workbook else _read_lines(path, encoding, options and f"{options}encoding")
@@ -229,6 +266,36 @@ def open_table(
         if tables:
             return tables[0]
     raise header.complaint(path)
+
+
+class _FrameCells(Sequence[str]):
+    """A column as a file would hold it, so that the same checks apply. Most are never needed."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self._column = column
+
+    @cached_property
+    def _cells(self) -> list[str]:
+        texts = map(str, self._column.astype(object).where(self._column.notna(), "").tolist())
+        is_float = self._column.dtype.kind == "f"
+        return [text.removesuffix(".0") for text in texts] if is_float else list(texts)
+
+    def __len__(self) -> int:
+        return len(self._column)
+
+    def __getitem__(self, row: Any) -> Any:
+        return self._cells[row]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._cells)
+
+
+def _from_frame(name: object, frame: pd.DataFrame, header: Header) -> Table:
+    frame = frame.reset_index(drop=not any(frame.index.names) or frame.index.name in frame)
+    if not header.accepts(titles := list(map(str, frame.columns)), name):
+        raise header.complaint(name)
+    numbers, cells = range(1, len(frame) + 1), [_FrameCells(each) for _, each in frame.items()]
+    return Table(f"{name}, row", titles, header.names_of(titles), numbers, cells, frame=frame)
 
 
 def _read_sheets(path: Path, wanted: str | None) -> dict[str, Sheet]:

@@ -2,17 +2,18 @@
 
 import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from ife.corpus.files import alignment
 from ife.corpus.files.alignment import align, clauses, find_regions, find_verb, is_form_of, lemmas
-from ife.corpus.files.layouts import MARKERS, Layout, Side
+from ife.corpus.files.design import Design
+from ife.corpus.files.layouts import MARKERS, Layout
 from ife.corpus.files.table_file import Table
 from ife.corpus.generated.frames import capitalized
-from ife.records import Twins, UserError
+from ife.records import NO_VERB, Region, Twins, UserError
+from ife.text_file import group_name
 
 log = logging.getLogger(__name__)
 
@@ -24,50 +25,82 @@ _FUNCTION_WORDS = alignment.DETERMINERS | alignment.AUXILIARIES | set(
 _HANGUL = re.compile("[\uac00-\ud7af]")
 
 
-def group_name(verb: str) -> str:
-    return unicodedata.normalize("NFKC", verb).lower().rstrip(".\u200c\u200d") or verb
-
-
 class TwinMaker:
-    def __init__(self, table: Table, layout: Layout, verbatim: bool, check_rows: bool) -> None:
+    def __init__(
+        self,
+        table: Table,
+        layout: Layout,
+        verbatim: bool,
+        check_rows: bool,
+        mark: str | None = None,
+    ) -> None:
         self._table, self._layout = table, layout
-        self._verbatim, self.check_rows = verbatim, check_rows
+        self._verbatim, self._check_rows, self._mark = verbatim, check_rows, mark
         self._made: dict[tuple[str | None, ...], Twins] = {}
         self._rows: dict[Twins, int] = {}
         self._changed: dict[str, str] = {}
 
-    def from_rows(self, side: Side) -> list[Twins]:
-        table, check = self._table, self.check_rows
-        verbs = table.words(side.verb, check) if side.verb else None
-        rows = zip(*(table.words(c, check, is_sentence=True) for c in side.sentences), strict=True)
-        return [
-            self.make(row, verbs[row] if verbs else None, each) for row, each in enumerate(rows)
-        ]
+    def read(self, design: Design, role: int) -> list[Twins]:
+        """Each item's prime (0) or target (1)."""
+        side, main = design.sides[role], [rows for both in design.rows[:2] for rows in both]
+        by_condition = list(zip(*design.rows, strict=True)) if role else design.rows
+        # A control prime may have a verb of its own, but counts with its item's.
+        verbs = self._column(side.verb, main, False) if side.verb else [None] * len(main[0])
+        sentences = map(self._column, side.sentences, by_condition)
+        return list(map(self._make, main[0], verbs, *sentences))
 
-    def make(self, row: int, verb: str | None, written: Sequence[str]) -> Twins:
-        key = (verb, *written)
+    def _column(
+        self, column: str, places: Sequence[Sequence[int]], is_sentence: bool = True
+    ) -> list[str]:
+        """Each item's text, which must be the same in all of its `places`."""
+
+        def read(rows: Sequence[int]) -> list[str]:
+            texts = self._table.take(column, rows).words(column, self._check_rows, is_sentence)
+            return texts if is_sentence else list(map(group_name, texts))
+
+        texts = read(places[0])
+        for rows in (each for each in places if each is not places[0]):
+            for row, text, other in zip(rows, texts, read(rows), strict=True):
+                if text != other:
+                    raise UserError(
+                        f"{self._table.place(row)}: {column} is {other!r}, but {text!r} in another "
+                        "row of the same item. Make them the same."
+                    )
+        return texts
+
+    def _make(self, row: int, *key: str | None) -> Twins:
         if key not in self._made:
-            sentences = tuple(map(self._conventional, written))
-            if sentences[0] == sentences[1]:
+            verb, *written = key
+            sentences, marked = zip(*(self._unmarked(text or "") for text in written), strict=True)
+            if len(set(sentences)) < len(sentences):
                 raise UserError(
                     f"{self._table.place(row)}: the two structures' sentences are both "
-                    f"{sentences[0]!r}. Correct one of them."
+                    f"{max(sentences, key=sentences.count)!r}. Correct one of them."
                 )
-            if not (verb := group_name(verb) if verb else find_verb(sentences)):
+            if self._layout.finds_verbs and not (verb := find_verb(sentences[:2])):
                 raise UserError(
                     f"{self._table.place(row)}: cannot find an English verb with the same phrases "
                     f"in {sentences[0]!r} and {sentences[1]!r}. Correct one of them, or add the "
                     "verbs and name the columns in corpus.columns."
                 )
-            twins = self._made[key] = Twins(verb, sentences, {}, find_regions(sentences, verb))
+            found = find_regions(sentences[:2], verb or find_verb(sentences[:2]))
+            found += tuple((Region("sentence", len(text)),) for text in sentences[2:])
+            regions = tuple(own or other for own, other in zip(marked, found, strict=True))
+            twins = self._made[key] = Twins(verb or NO_VERB, sentences, {}, regions)
             self._rows.setdefault(twins, row)
         return self._made[key]
 
+    def _unmarked(self, text: str) -> tuple[str, tuple[Region, ...]]:
+        # A bar that ends a text is a full stop, as Hindi is often typed.
+        if self._mark and self._mark in text and not text.endswith(self._mark):
+            return alignment.marked_regions(text, self._mark)
+        return self._conventional(text), ()
+
     def finish(self, structures: Sequence[str]) -> None:
         """Checks the twins against each other, and says what was done to their text."""
-        rows = {twins.sentences: row for twins, row in self._rows.items()}
+        rows = {twins.sentences[:2]: row for twins, row in self._rows.items()}
         checks = _unlike(rows), _swapped(rows, structures), _other_verbs(self._rows)
-        for row, problem in (found for check in checks if self.check_rows for found in check):
+        for row, problem in (found for check in checks if self._check_rows for found in check):
             raise UserError(
                 f"{self._table.place(row)}: {problem} If it is meant so, set "
                 "corpus.check_rows=false."
@@ -185,7 +218,7 @@ def _distinctions(pair: _Pair) -> dict[str, int]:
 
 def _other_verbs(rows: Mapping[Twins, int]) -> Iterator[tuple[int, str]]:
     """A verb column may hold any labels, but not the verb of another row's sentences."""
-    alignments = ((twins, align(*twins.sentences)) for twins in rows)
+    alignments = ((twins, align(*twins.sentences[:2])) for twins in rows)
     verbs = {twins: found.verbs[0] for twins, found in alignments if found and found.is_english}
     in_use = {lemma for verb in verbs.values() for lemma in lemmas(verb)}
     for twins, verb in verbs.items():
