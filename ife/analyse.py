@@ -65,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="COLUMN",
         help="held fixed",
     )
+    add("--by", action="extend", nargs="*", metavar="COLUMN", help="priming at each of its levels")
     add("--bound", type=float, help="the size of slope that `absent` rules out")
     add("--norms", metavar="FILE", help="verb biases to take the place of the model's")
     add("--seed", type=int, help="for resampling")

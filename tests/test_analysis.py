@@ -225,7 +225,7 @@ def test_a_mask_keeps_whole_items_and_the_biases_of_all_trials():
 
 
 @pytest.mark.parametrize("norms", [None, pd.DataFrame({"bias": BIASES}).rename("v{:02}".format)])
-def test_trials_with_no_unprimed_scores_give_priming_and_with_norms_slopes(norms, tmp_path):
+def test_trials_with_no_unprimed_scores_give_priming_and_with_norms_slopes(norms):
     trials = simulate(priming(0.1, -0.05, -0.1)).drop(columns=["logp_unprimed", "prime_logp"])
     results = analyse(
         trials.assign(prime=trials["prime"] + trials["item"].astype(str)), norms=norms
@@ -238,9 +238,6 @@ def test_trials_with_no_unprimed_scores_give_priming_and_with_norms_slopes(norms
     else:
         assert slopes(results, "adjusted") == pytest.approx([-0.05, -0.1])
     findings = priming_findings(results, None, prime_effects(results.pairs), {})
-    record = dict.fromkeys(
-        ["model", "mode", "corpus", "scoring", "hardware", "versions", "config"], 1
-    )
-    assert list(findings.write("Title", record, tmp_path)) == (
-        [] if norms is None else ["prime_bias"]
-    )
+    first = "priming" if norms is None else "prime_bias"
+    assert list(findings.drawings) == [first]
+    assert findings.figure(first, "Title").axes

@@ -52,7 +52,7 @@ def test_the_stimulus_files(tmp_path):
     for content in stimuli:
         (tmp_path / "my.csv").write_text(content, encoding="utf-8")
         sizes.append(len(file_corpus(path=tmp_path / "my.csv").build().items))
-    assert sizes == [1, 2]
+    assert sizes == [8, 1, 1, 2]
     (tmp_path / "my.csv").write_text(scored, encoding="utf-8")
     assert list(read(tmp_path / "my.csv")[0]["file_item"]) == ["a1"] * 4
 

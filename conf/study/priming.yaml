@@ -3,6 +3,8 @@ _target_: ife.studies.priming.measure.Priming
 name: priming
 # Analyses only the trials that meet a condition, as in "prime_group != 'take'".
 where: null
+# Columns by whose levels priming is compared, as in [overlap].
+by: []
 # A table of verb and bias, or DAIS's file, to take the place of the model's own verb biases.
 norms: null
 # Columns of the trials or the norms that `controlled` and `net` hold fixed. null takes the prime's

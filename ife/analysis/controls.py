@@ -22,6 +22,7 @@ def control_table(
     structures: Sequence[str],
     norms: pd.DataFrame | None,
     names: Sequence[str] | None,
+    noun: str = "control",
 ) -> pd.DataFrame:
     """A column for each control and a row for each trial. With no `names`, the default ones."""
     if PREPOSITION in trials:  # a table may leave it empty where the sentence has none
@@ -42,7 +43,7 @@ def control_table(
             known = list(map(str, [*trials, *(() if norms is None else norms)]))
             (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
             raise UserError(
-                f"The control '{name}' is no column of the trials or the norms. "
+                f"The {noun} '{name}' is no column of the trials or the norms. "
                 f"The nearest is '{nearest}'."
             )
     return table

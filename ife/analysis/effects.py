@@ -8,7 +8,7 @@ import pandas as pd
 
 from ife.analysis.fitting import Estimate
 from ife.analysis.uncertainty import sampled_mean
-from ife.records import NEUTRAL, SCORING_TOLERANCE, UserError
+from ife.records import ALONE, SCORING_TOLERANCE, UserError
 
 LEAST_ACCURACY = 0.5
 """A model can do a task if it gives more than this share of the answers."""
@@ -47,9 +47,9 @@ def alternation_effects(pairs: pd.DataFrame, structures: Sequence[str]) -> Effec
     own = gap("logp", measured, alternative), gap("logp twin", alternative, measured)
     meaning = "The log-prob of a target after its own structure, minus that after the other"
     add("sinclair_effect", meaning, dict(zip(structures, own, strict=True)))
-    if NEUTRAL in after and NEUTRAL not in structures:
-        meaning = f"The {measured} share after each prime, minus that after a neutral one"
-        add("against_neutral", meaning, {s: gap("share", s, NEUTRAL) for s in structures})
+    for control in sorted(after.keys() - {*structures, ALONE}):
+        meaning = f"The {measured} share after each prime, minus that after the {control} prime"
+        add(f"against_{control}", meaning, {s: gap("share", s, control) for s in structures})
     if limits := _few_words(pairs):
         sections["limited_to"] = limits
         lists = (f"{name.replace('_', ' ')}s ({', '.join(few)})" for name, few in limits.items())

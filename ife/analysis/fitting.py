@@ -36,7 +36,7 @@ class Estimate:
 
     def __str__(self) -> str:
         if self.ci_low is None or self.ci_high is None:
-            return f"{self.mean:+.3f} (one prime group, so no interval)"
+            return f"{self.mean:+.3f} (one prime, so no interval)"
         return f"{self.mean:+.3f} [{self.ci_low:+.3f}, {self.ci_high:+.3f}]"
 
 

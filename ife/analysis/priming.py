@@ -10,11 +10,12 @@ from ife.analysis import statistics as st
 from ife.analysis.checks import FEWEST_VERBS, regress, resample
 from ife.analysis.controls import as_numbers, control_table, idle_controls
 from ife.analysis.effects import alternation_effects, task_effects
+from ife.analysis.factors import by_factor, factor_table
 from ife.analysis.fitting import MIN_POINTS, Fit, apart_from, fit_line, slopes
 from ife.analysis.results import Axes, Results, value_column
 from ife.analysis.uncertainty import Uncertainty, Unfitted, controlled_line
 from ife.analysis.verdict import Finding, Question, Verdict, judge, not_tested
-from ife.records import ALONE, ANSWER, CONTROL, DEMONSTRATION, SCORING_TOLERANCE
+from ife.records import ALONE, ANSWER, CONTROL, DEMONSTRATION, NO_VERB, SCORING_TOLERANCE
 
 _TASK_AXES = Axes("Difficulty: the answer's unprimed surprisal", "Change in the answer's log-prob")
 _EFFECT = "The inverse frequency effect"
@@ -27,6 +28,7 @@ def analyse(
     kept: pd.Series | None = None,
     norms: pd.DataFrame | None = None,
     controls: Sequence[str] | None = None,
+    by: Sequence[str] = (),
     bound: float,
     seed: int,
 ) -> Results:
@@ -34,19 +36,22 @@ def analyse(
 
     `norms`, by verb, take the biases' place, and verbs without one are left out of the fits.
     `controls` are columns of the trials or the norms, and None means the default ones.
+    Priming is also given `by` such columns.
     """
     is_task, measured = tuple(structures) == (ANSWER,), structures[0]
     held = control_table(trials, structures, norms, controls)
-    pairs = st.pair_up(trials, structures)
+    pairs = every_pair = st.pair_up(trials, structures)
     if is_task:
         pairs = pairs[pairs["prime_structure"] == DEMONSTRATION]
         bias = -pairs.groupby("prime_group")["prime_logp"].first()
     else:
         bias = st.verb_bias(st.distinct_sentences(pairs, structures))
+        bias = bias.drop(NO_VERB, errors="ignore")
     # In a crossed design the biases come from the very sets that the slope does.
     sets = pairs["set_id"].nunique() if "set" in pairs and norms is None and not is_task else None
     if kept is not None:
-        pairs = pairs[pairs["item"].isin(trials["item"][kept])]
+        items = trials["item"][kept]
+        pairs, every_pair = (each[each["item"].isin(items)] for each in (pairs, every_pair))
 
     effects = task_effects(pairs) if is_task else alternation_effects(pairs, structures)
     sections, words = effects.sections, effects.words
@@ -65,8 +70,10 @@ def analyse(
         groups = groups.assign(model_bias=groups["bias"], bias=norms["bias"].astype(float))
         sections["norms"], sentence = _against_norms(groups)
         words.append(sentence)
-        if not norms["bias"].dropna().between(0, 1).all():  # ratings, not shares
-            bound /= norms["bias"].max() - norms["bias"].min() or 1
+        # Only the corpus's verbs set the scale, and no row such as "Total".
+        own_norms = norms["bias"].reindex(trials["prime_group"].unique()).dropna()
+        if not own_norms.between(0, 1).all():  # ratings, not shares
+            bound /= np.ptp(own_norms) or 1
 
     fits = _Fits(groups, held, sets, seed, "demonstrations" if is_task else "prime verbs")
     for statistic in st.OF_TASKS if is_task else st.OF_ALTERNATIONS:
@@ -92,7 +99,12 @@ def analyse(
     groups = groups.loc[fits.bias.index] if len(fits.bias) else groups
     groups = groups.dropna(axis=1, how="all").rename_axis("group").reset_index()
     regressions = {} if is_task or "adjusted" not in fits.lines else conditions
+    factors = None
+    if by or "controlled" not in fits.lines:
+        levels = factor_table(trials if kept is None else trials[kept], structures, norms, by)
+        factors = by_factor(every_pair, structures, levels)
     return Results(
+        structures=tuple(structures),
         axes=axes,
         groups=groups,
         lines=fits.lines,
@@ -101,6 +113,8 @@ def analyse(
         pairs=pairs,
         effects=sections,
         words=words,
+        factors=list(dict.fromkeys(by)),
+        by_factor=factors,
         resampled=fits.resampled,
         regressions={c: found for c, rows in regressions.items() if (found := regress(rows))},
     )
@@ -183,6 +197,8 @@ class _Fits:
             self.groups[value_column(statistic.name, condition)] = values
 
     def _check_biases(self, fewest: int) -> None:
+        if list(self.groups.index) == [NO_VERB]:
+            raise Unfitted("the stimuli name no verbs. Add a column prime_verb.")
         if not (count := len(self.bias)):
             raise Unfitted("no verb has a bias. Give norms, or logp_unprimed and prime_logp.")
         if count < fewest:

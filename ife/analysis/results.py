@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ife.analysis.factors import ByFactor
 from ife.analysis.fitting import Estimate, Fit
 from ife.analysis.verdict import Verdict
 
@@ -24,6 +25,7 @@ class Axes(NamedTuple):
 
 @dataclass(frozen=True)
 class Results:
+    structures: tuple[str, ...]
     axes: Axes
     groups: pd.DataFrame
     lines: dict[str, dict[str, Fit]]
@@ -36,8 +38,19 @@ class Results:
     """Further sections of run.json, such as the `variance` of each deciding slope by its source."""
     words: list[str]
     """The priming effect and those others, as sentences."""
+    factors: list[str]
+    by_factor: ByFactor | None
+    """For a study that names factors, or whose design allows no slope to decide."""
     resampled: dict[tuple[str, str], dict[str, float]] = field(default_factory=dict)
     regressions: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    @property
+    def is_task(self) -> bool:
+        return len(self.structures) == 1
+
+    @property
+    def leads_with_priming(self) -> bool:
+        return self.by_factor is not None
 
     @property
     def fits(self) -> pd.DataFrame:

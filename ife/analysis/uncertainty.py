@@ -75,9 +75,12 @@ class Uncertainty:
 
 
 def sampled_mean(pairs: pd.DataFrame, values: pd.Series) -> Estimate:
-    """The mean over verbs of `values`, which has one for each row of `pairs`, or NaN."""
+    """The mean over verbs of `values`, which has one for each row of `pairs`, or NaN.
+
+    Where the primes have just one verb, or none is named, each prime counts as one.
+    """
     pairs, y = pairs[values.notna()], values.dropna().to_numpy(float)
-    verb = pd.factorize(pairs["prime_group"])[0]
+    verb = pd.factorize(pairs["prime_group" if pairs["prime_group"].nunique() > 1 else "prime"])[0]
     counts = np.bincount(verb)
     means = np.bincount(verb, y) / counts
     mean, n = float(means.mean()), len(means)

@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from ife.analysis.results import Results
-from ife.records import ANSWER
 from ife.report import figures, text
+from ife.report.factor_figure import factor_figure
 from ife.report.findings import Findings
+from ife.report.opening import opening
 from ife.report.signal_figures import error_signal_figure, region_figure
 
 
@@ -17,7 +18,7 @@ def priming_findings(
     results: Results, regions: pd.DataFrame | None, primes: pd.DataFrame, training: dict[str, Any]
 ) -> Findings:
     """`training` has the `prime_loss` and the `drift` of a job that changed weights."""
-    is_task = results.pairs["target_structure"].iloc[0] == ANSWER
+    is_task, first = results.is_task, opening(results)
     words, slopes = [*results.words], text.about_slopes(results)
     headline = f"priming {results.priming.mean:+.3f}, IFE {results.verdict.ife}"
     if loss := training.get("prime_loss"):
@@ -30,8 +31,14 @@ def priming_findings(
         words.append(f"Drift: the loss on neutral text changes by {drift['mean']:+.3f}.")
     groups = results.groups
     has_own_bias = "model_bias" in groups or ("bias" in groups and "norms" not in results.effects)
+    by_factor, readable = {}, text.readable_factors(results)
+    if results.factors and results.by_factor:
+        by_factor = {"effects": results.by_factor.effects, "contrasts": results.by_factor.contrasts}
+    about_effect = [results.verdict.words, *slopes]
+    details = [words, about_effect] if results.leads_with_priming else [about_effect, words]
     has_signals = "effect" in primes and not primes.filter(regex="surprisal|^gradient_norm").empty
     drawings = {
+        "priming": results.by_factor and partial(factor_figure, results),
         "prime_bias": results.lines and partial(figures.prime_bias_figure, results),
         "verb_bias": has_own_bias and not is_task and partial(figures.verb_bias_figure, results),
         "norms": results.effects.get("norms", {}).get("r")
@@ -42,10 +49,15 @@ def priming_findings(
     effects = {"priming_effect": asdict(results.priming), **results.effects, **training}
     return Findings(
         headline=headline,
-        summary=text.paragraphs(
-            [results.verdict.words], slopes, words, text.as_in_the_paper(results)
+        summary="\n\n".join(
+            [
+                text.opening_lines(first),
+                *map(text.first_rows, readable.values(), readable),
+                text.paragraphs(*details, text.as_in_the_paper(results)),
+            ]
         ),
         tables={
+            **by_factor,
             "fits": results.fits,
             "groups": results.groups,
             "regression": results.regression,
@@ -59,8 +71,10 @@ def priming_findings(
         page_values={
             "results": results,
             "is_task": is_task,
+            "opening": first,
+            "by_factor": readable,
             "words": words,
-            "slopes": slopes,
+            "about_effect": about_effect,
             "deciding": text.readable_fits(results, deciding=True),
             "variance": text.readable_variance(results),
             "fits": text.readable_fits(results, deciding=False),

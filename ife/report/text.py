@@ -8,14 +8,52 @@ import pandas as pd
 from ife.analysis.fitting import stars
 from ife.analysis.results import Results
 from ife.records import ALONE
+from ife.report.opening import Opening
+
+_MOST_ROWS = 24
 
 
 def interval(low: float, high: float) -> str:
-    return f"[{low:+.3f}, {high:+.3f}]"
+    return "none" if pd.isna(low) else f"[{low:+.3f}, {high:+.3f}]"
 
 
 def _p(p: float) -> str:
-    return f"{p:.4f}" if p >= 0.0001 else "<0.0001"
+    return "" if pd.isna(p) else f"{p:.4f}" if p >= 0.0001 else "<0.0001"
+
+
+def opening_lines(opening: Opening) -> str:
+    width = max(len(name) for name, _ in opening.example) + 1
+    example = "\n".join(f"  {name + ':':{width}} {text}" for name, text in opening.example)
+    return "\n".join(
+        [paragraphs([opening.question]), example, paragraphs([opening.terms], [opening.answer])]
+    )
+
+
+def readable_factors(results: Results) -> dict[str, pd.DataFrame]:
+    """By the name of the file that has them in full."""
+    if not (results.factors and results.by_factor):
+        return {}
+    effects, contrasts, conditions = results.by_factor
+
+    def with_interval(table: pd.DataFrame, column: str) -> dict[str, list[str]]:
+        intervals = list(map(interval, table["ci_low"], table["ci_high"]))
+        return {column: [f"{value:+.3f}" for value in table[column]], "95% interval": intervals}
+
+    means = {f"after {name}": effects[f"after_{name}"].map("{:.3f}".format) for name in conditions}
+    tables = {
+        "effects.csv": effects[["factor", "level", "items"]].assign(
+            **means, **with_interval(effects, "priming")
+        ),
+        "contrasts.csv": contrasts[["factor", "contrast"]].assign(
+            **with_interval(contrasts, "estimate"), p=list(map(_p, contrasts["p"]))
+        ),
+    }
+    return {name: table for name, table in tables.items() if len(table)}
+
+
+def first_rows(table: pd.DataFrame, file: str) -> str:
+    rest = f"\n{file} has {len(table) - _MOST_ROWS:,} more rows." * (len(table) > _MOST_ROWS)
+    return str(table.head(_MOST_ROWS).to_string(index=False)) + rest
 
 
 def readable_fits(results: Results, deciding: bool) -> pd.DataFrame:
@@ -67,7 +105,7 @@ def about_slopes(results: Results) -> list[str]:
 def as_in_the_paper(results: Results) -> list[str]:
     slopes = [f"{c} {fit.slope:+.3f}" for c, fit in results.lines.get("published", {}).items()]
     sentence = f"To compare with the paper, the published slopes are {' and '.join(slopes)}."
-    return [sentence] if len(slopes) == 2 else []
+    return [sentence] if len(slopes) == 2 and "controlled" in results.lines else []
 
 
 def readable_resampling(results: Results) -> pd.DataFrame:

@@ -19,11 +19,12 @@ MEASUREMENTS = (
 """All that an analysis starts from."""
 _FIGURES = (
     *("prime_bias", "verb_bias", "norms", "regions", "error_signals", "vector_map"),
-    *("probes_binary", "probes_continuous", "probes_prime"),
+    *("priming", "probes_binary", "probes_continuous", "probes_prime"),
 )
 RESULTS = (
     *MEASUREMENTS,
     *(f"{n}.csv" for n in ("trials", "groups", "fits", "regression", "primes", "region_effects")),
+    *("effects.csv", "contrasts.csv"),
     *(f"figures/{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
     "report.html",
 )

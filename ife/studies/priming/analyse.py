@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from ife.analysis.breakdown import prime_effects, region_effects
 from ife.analysis.controls import control_table
+from ife.analysis.factors import factor_table
 from ife.analysis.fitting import MIN_POINTS
 from ife.analysis.priming import analyse
 from ife.analysis.results import prime_loss
@@ -24,20 +25,29 @@ class Questions(BaseModel, extra="forbid", frozen=True):
 
     name: str
     where: str | None
+    by: list[str] = Field(max_length=8)
     norms: Path | None
     controls: list[str] | None
     bound: float = Field(gt=0, allow_inf_nan=False)
 
+    @field_validator("by", mode="before")
+    @classmethod
+    def _as_list(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else [] if names is None else names
+
     def prepare(self, run: RunFolder, trials: pd.DataFrame) -> None:
         """Names a mistake now, since scoring may take hours, and keeps the norms with the run."""
-        if self.where:
-            select(trials, self.where, is_scored="logp" in trials)
+        kept = select(trials, self.where, is_scored="logp" in trials) if self.where else None
         corpus = run.record["corpus"]
         norms = _norms_for(self.norms, trials, corpus) if self.norms else None
         if norms is not None:
             run.write("norms.parquet", norms.rename_axis("verb").reset_index())
         if controls := [name for name in self.controls or () if not SCORES.fullmatch(name)]:
             control_table(trials, corpus["structures"], norms, controls)
+        if factors := [name for name in self.by if not SCORES.fullmatch(name)]:
+            factor_table(
+                trials if kept is None else trials[kept], corpus["structures"], norms, factors
+            )
 
 
 def _norms_for(path: Path, trials: pd.DataFrame, corpus: dict[str, Any]) -> pd.DataFrame:
@@ -69,6 +79,7 @@ def analyse_priming(run: RunFolder) -> Findings:
         kept=kept,
         norms=None if norms is None else norms.set_index("verb"),
         controls=asked.controls,
+        by=asked.by,
         bound=asked.bound,
         seed=config["seed"],
     )
