@@ -12,6 +12,8 @@ defaults:
 
 # One seed for everything random: the corpus and LoRA's initial weights.
 seed: 0
+# true loads the model, says how the job would run and how long it would take, and stops.
+check: false
 
 store:
   _target_: ife.store.store.Store

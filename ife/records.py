@@ -41,6 +41,14 @@ class Diverged(UserError):
     """Training made the model worse on the very sentence that it trained on."""
 
 
+class Checked(Exception):
+    """Ends a job that had `check=true`. It holds what the check found, in full and in short."""
+
+    def __init__(self, summary: str, headline: str) -> None:
+        super().__init__(summary)
+        self.headline = headline
+
+
 def gist(error: BaseException) -> str:
     """A library's error as a clause for a one-line message."""
     return str(error).strip().partition("\n")[0].rstrip(".: ") or type(error).__name__

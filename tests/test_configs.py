@@ -25,7 +25,8 @@ def composed(*overrides):
 def build(*overrides):
     config = composed(*overrides)
     return {
-        group: configs.build(config, group) for group in configs.resolved(config).keys() - {"seed"}
+        group: configs.build(config, group)
+        for group in configs.resolved(config).keys() - {"seed", "check"}
     }
 
 

@@ -44,8 +44,11 @@ class Findings:
         for name in self.drawings:
             with figure_style():
                 figure, image = self.figure(name, title), run.file(f"figures/{name}.png")
+                figure.set_dpi(200)
+                if layout := figure.get_layout_engine():  # once, for both formats
+                    layout.execute(figure)
+                    figure.set_layout_engine(None)
                 figure.savefig(image, dpi=200)
-                figure.set_layout_engine("none")  # laid out once, for both formats
                 figure.savefig(run.file(f"figures/{name}.pdf"), dpi=200)
             images[name] = b64encode(image.read_bytes()).decode()
         details = shareable({name: run.record[name] for name in _DETAILS if name in run.record})

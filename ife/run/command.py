@@ -1,5 +1,6 @@
 """Runs jobs under Hydra. Nothing heavy is imported until one begins, so `--help` is quick."""
 
+import atexit
 import gc
 import io
 import logging
@@ -17,9 +18,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ife.backends.memory import numbering_worker
-from ife.records import Diverged, UserError, gist
+from ife.records import Checked, Diverged, UserError, gist
 from ife.run.config import CONF, explain_config_error, refuse_shadowed_choices
-from ife.run.sweep import Outcome, jobs_at_once, show_error, wandb_group
+from ife.run.sweep import SUCCESSES, Outcome, jobs_at_once, show_error, wandb_group
 from ife.scoring.distributed import joining_processes, launched_processes
 
 log = logging.getLogger("ife")
@@ -27,6 +28,7 @@ log = logging.getLogger("ife")
 
 def main(config_name: str) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves the wording of its errors to us
+    atexit.register(gc.freeze)  # or Python walks all that torch has made, just to drop it
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     try:
@@ -51,6 +53,9 @@ def _job(config: DictConfig) -> Outcome | None:
     launch = HydraConfig.get()
     try:
         outcome = Outcome("finished", _run(config, launch))
+    except Checked as found:
+        outcome = Outcome("checked", found.headline)
+        log.info("\n%s", found)
     except (UserError, OSError) as error:
         message = str(error) if isinstance(error, UserError) else explain_config_error(error)
         outcome = Outcome("diverged" if isinstance(error, Diverged) else "failed", message)
@@ -65,7 +70,7 @@ def _job(config: DictConfig) -> Outcome | None:
     if launch.mode == RunMode.MULTIRUN:
         gc.collect()  # frees a failed job's model before the next one loads
         return outcome
-    if outcome.status != "finished":
+    if outcome.status not in SUCCESSES:
         sys.exit(1)
     return None
 
@@ -88,14 +93,20 @@ def _run(config: DictConfig, launch: Any) -> str:
             config.wandb.group = wandb_group(config, launch)
             if (count := jobs_at_once(launch)) > 1:
                 stack.enter_context(numbering_worker(folder.parent, count))
-        result = run_job(config, run)
+        is_in_turn = launch.mode == RunMode.MULTIRUN and _is_basic(launch.launcher)
+        result = run_job(config, run, keeps_model=is_in_turn)
     log.info("\n%s\nReport: %s", result, folder / "report.html")
     return result.findings.headline
 
 
+def _is_basic(launcher: Any) -> bool:
+    """Whether it runs the jobs in this process, one after another."""
+    return bool(launcher["_target_"].endswith("BasicLauncher"))
+
+
 def _refuse_rival_processes(launcher: Any) -> None:
     """Ways of launching in which several processes would each run the whole job."""
-    if launched_processes() > 1 and not launcher["_target_"].endswith("BasicLauncher"):
+    if launched_processes() > 1 and not _is_basic(launcher):
         raise UserError(
             "hydra/launcher starts processes of its own. Run it with python -m ife.run, not with "
             "accelerate launch or torchrun."

@@ -25,7 +25,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries conf/ inside the package; a checkout has it beside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
-_KEYS = {"seed", "corpus", "wandb", "store", "optimizer", "mode", "study", "model"}
+_KEYS = {"seed", "check", "corpus", "wandb", "store", "optimizer", "mode", "study", "model"}
 _SEE_HELP = "`python -m ife.run --help` lists the settings."
 
 

@@ -3,17 +3,22 @@
 import hashlib
 import json
 import logging
-from contextlib import AbstractContextManager
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from omegaconf import DictConfig, OmegaConf
 
 from ife.backends.model import ModelSource
-from ife.records import Corpus
+from ife.records import Corpus, UserError
 from ife.run.config import build, resolved
 from ife.runs.folder import RunFolder, recording
 from ife.runs.labels import settings_of, title_of
+from ife.scoring.collector import looking_only_at_new_objects, not_collecting
 
 if TYPE_CHECKING:
     from ife.studies.analysis import Result
@@ -21,43 +26,78 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def starting_run(config: DictConfig, folder: Path) -> AbstractContextManager[RunFolder]:
-    """Any of a job's settings may name a file that it reads."""
+@contextmanager
+def starting_run(config: DictConfig, folder: Path) -> Iterator[RunFolder]:
+    """Any of a job's settings may name a file that it reads. A check leaves the folder alone."""
     given: Any = OmegaConf.to_container(config)
     groups = [group for group in given.values() if isinstance(group, dict)]
     texts = [value for group in groups for value in group.values() if isinstance(value, str)]
-    return recording(folder, given, map(Path, texts))
+    with ExitStack() as stack:
+        if given.get("check"):
+            folder = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+        yield stack.enter_context(recording(folder, given, map(Path, texts)))
 
 
 def run_job(
-    config: DictConfig, run: RunFolder, model: ModelSource | None = None, frame: Any = None
+    config: DictConfig,
+    run: RunFolder,
+    model: ModelSource | None = None,
+    frame: Any = None,
+    keeps_model: bool = False,
 ) -> "Result":
-    """`model` is one that is loaded already, and a `frame` takes the place of the corpus's file."""
+    """`model` is one that is loaded already, and a `frame` takes the place of the corpus's file.
+
+    With `check=true` it raises `Checked`.
+    """
+    started = time.perf_counter()
     run.save(config=resolved(config))
+    if not isinstance(is_check := config.get("check", False), bool):
+        raise UserError(f"check={is_check}: it should be true or false.")
     title = title_of(run.record)
     log.info("%s", title)
-    # What needs no torch comes first, so that its mistakes are named at once.
-    with run.timing("corpus"):
-        source = build(config, "corpus")
-        corpus = source.build() if frame is None else source.build(frame)
-    tracking, store = build(config, "wandb"), build(config, "store")
-    if "optimizer" in config.mode:
-        build(config, "optimizer")  # so that a mistake is named by its own key
-    elif config.optimizer.get("lr") is not None:
-        log.warning("optimizer.lr has no effect here. Did you mean mode=finetune?")
-    mode, study = build(config, "mode"), build(config, "study")
-    model = model or build(config, "model")
-    model.check(mode.need)
-    run.save(corpus=describe_corpus(corpus), mode=mode.key(corpus))
+    with ExitStack() as stack:
+        with not_collecting():
+            # What needs no torch comes first, so that its mistakes are named at once.
+            with run.timing("corpus"):
+                source = build(config, "corpus")
+                corpus = source.build() if frame is None else source.build(frame)
+            tracking, store = build(config, "wandb"), build(config, "store")
+            study = build(config, "study")
+            run.save(corpus=describe_corpus(corpus))
+            if getattr(study, "norms", None):  # the other file that a user may get wrong
+                from ife.studies.priming.trials import design_table
 
-    from ife.report.progress import showing_progress
-    from ife.studies.analysis import analyse_run
-    from ife.studies.job import Job
+                study.prepare(run, design_table(corpus))
+            if "optimizer" in config.mode:
+                build(config, "optimizer")  # so that a mistake is named by its own key
+            elif config.optimizer.get("lr") is not None:
+                log.warning("optimizer.lr has no effect here. Did you mean mode=finetune?")
+            mode = build(config, "mode")
+            model = model or build(config, "model")
+            model.check(mode.need)
+            run.save(mode=mode.key(corpus))
 
-    with tracking.start(title, "job", settings_of(run.record), run.path) as tracker:
+            from ife.report.progress import showing_progress
+            from ife.scoring.scorer import forget_model
+            from ife.studies.analysis import analyse_run
+            from ife.studies.job import Job
+
+            stack.enter_context(looking_only_at_new_objects())
+
+        if is_check:
+            tracking = tracking.model_copy(update={"mode": "disabled"})
+        tracker = stack.enter_context(
+            tracking.start(title, "job", settings_of(run.record), run.path)
+        )
         with showing_progress(tracker) as on_progress:
-            study.measure(Job(corpus, model, mode, store, run, config.seed, on_progress))
-        del corpus
+            job = Job(corpus, model, mode, store, run, config.seed, on_progress, keeps_model)
+            try:
+                study.measure(replace(job, checking_since=started) if is_check else job)
+            except Exception:
+                if keeps_model:  # a failure may have left its mark on it
+                    forget_model()
+                raise
+        del corpus, job
         result = analyse_run(run)
         tracker.findings(result.findings, run)
     return result

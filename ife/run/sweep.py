@@ -18,6 +18,7 @@ from ife.run.config import build
 from ife.run.watchdog import start_watchdog
 from ife.runs.sharing import shareable
 
+SUCCESSES = ("finished", "checked")
 _PAGE = "dashboard.html"
 _watchdogs: list[Any] = []  # their pipes must stay open
 
@@ -38,7 +39,8 @@ class SweepSummary(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         settings = Path(config.hydra.sweep.dir, "multirun.yaml")
-        if settings.exists() and b"_target_: ife." not in settings.read_bytes():
+        self._earlier_settings = settings.read_bytes() if settings.exists() else None
+        if self._earlier_settings is not None and b"_target_: ife." not in self._earlier_settings:
             sys.exit(f"Error: {settings} is not from ife. Choose another hydra.sweep.dir.")
         if jobs_at_once(config.hydra) > 1:
             _watchdogs.append(start_watchdog())
@@ -56,7 +58,11 @@ class SweepSummary(Callback):
         jobs = {int(path.name): json.loads(path.read_text()) for path in folder.iterdir()}
         shutil.rmtree(folder)
 
-        _compare(config, [Path(jobs[number]["folder"]) for number in sorted(jobs)])
+        folders = [Path(jobs[number]["folder"]) for number in sorted(jobs)]
+        if not config.get("check"):
+            _compare(config, [folder for folder in folders if any(folder.iterdir())])
+        elif self._earlier_settings:  # Hydra has written over them
+            Path(config.hydra.sweep.dir, "multirun.yaml").write_bytes(self._earlier_settings)
 
         common = set.intersection(*(set(job["overrides"]) for job in jobs.values()))
         rows = [("job", "settings", "status", "outcome")]
@@ -67,7 +73,7 @@ class SweepSummary(Callback):
         print(f"\nSweep in {folder.parent}")
         for row in rows:
             print("  ".join(map(str.ljust, row, widths)).rstrip())
-        if any(job["status"] != "finished" for job in jobs.values()):
+        if any(job["status"] not in SUCCESSES for job in jobs.values()):
             sys.exit(1)
 
 

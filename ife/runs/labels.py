@@ -9,7 +9,7 @@ from ife.runs.sharing import shareable
 
 Settings: TypeAlias = dict[str, Any]
 
-_REPEATED = ("mode.optimizer.", "optimizer.default_lr.", "wandb.", "store.")
+_REPEATED = ("mode.optimizer.", "optimizer.default_lr.", "wandb.", "store.", "check")
 _NAMES = ("model.name", "mode.name", "corpus.name", "study.name", "optimizer.name")
 _MEASURED = ("model.dtype", "model.commit", "model.digest", "model.parameters", "corpus.hash")
 _INCIDENTAL = {

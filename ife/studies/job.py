@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from ife.backends.memory import release_freed_memory
 from ife.backends.model import ModelSource
 from ife.modes.mode import Mode
 from ife.records import Corpus, Need, RefusedText, UserError, as_one_text
 from ife.runs.folder import RunFolder
+from ife.scoring.check import Check
 from ife.scoring.distributed import launched_processes
 from ife.scoring.scorer import Scorer, Work
 from ife.scoring.scores import describe_makers
@@ -34,10 +35,18 @@ class Job:
     run: RunFolder
     seed: int
     on_progress: Callable[[int, int], None]
+    keeps_model: bool = False
+    checking_since: float | None = None
+    """With `check=true`, when the job began by `time.perf_counter`."""
 
     @contextmanager
-    def scoring(self, need: Need) -> Iterator[Scorer]:
-        """Afterwards the model is freed, and run.json says how the scores were made."""
+    def scoring(
+        self, need: Need, seconds_afterwards: Callable[[Any], float] | None = None
+    ) -> Iterator[Scorer]:
+        """Afterwards the model is freed, and run.json says how the scores were made.
+
+        A study that has more to do with the model tells `check=true` how long that takes.
+        """
         self.model.check(need)
         self.store.prepare()
         processes = launched_processes() if self.model.copies_share_work else 1
@@ -46,6 +55,12 @@ class Job:
             scorer = Scorer(
                 pinned, need, self.store, self.corpus, processes, self.on_progress, Work(processes)
             )
+            if self.checking_since is not None:
+                scorer = Check(
+                    **vars(scorer), started=self.checking_since, afterwards=seconds_afterwards
+                )
+            else:  # such a study needs the model's memory later
+                scorer.keeps_model = self.keeps_model and not seconds_afterwards
             try:
                 yield scorer
             except RefusedText as error:

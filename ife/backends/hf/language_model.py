@@ -98,6 +98,16 @@ class LanguageModel:
         with devices.full_precision(), self.kernels.packed_weights():
             yield
 
+    @contextmanager
+    def scoring_plainly(self) -> Iterator[None]:
+        """One sentence at a time, to compare with."""
+        usual = self._scorer
+        self._scorer = CheckedScorer([], PlainScorer(self.network, self.device), self.rounding, [])
+        try:
+            yield
+        finally:
+            self._scorer = usual
+
     def require_unchanged(self) -> None:
         for guard in self._guards:
             guard()

@@ -1,6 +1,8 @@
 """Reads hidden states, and scores the probes that are trained on them."""
 
 import logging
+import time
+from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +28,8 @@ from ife.studies.probes.states import States
 log = logging.getLogger(__name__)
 
 _LABELS = ("binary", "continuous", "prime")
+_TRIALS_TIMED = 128
+_READINGS = 2.3  # each trial is read as it is, and after a lead-in
 
 
 class Probes(BaseModel, extra="forbid", strict=True, frozen=True):
@@ -78,7 +82,8 @@ def _read(
         for side, target in enumerate(item.target.sentences)
     ]
     exposures, targets, regions = map(list, zip(*trials, strict=True))
-    with job.scoring(Need.LAYERS) as scorer:
+    requests = list(map(Request, targets, map(as_one_text, exposures)))
+    with job.scoring(Need.LAYERS, partial(_seconds_for, requests, folder)) as scorer:
         model = cast(LanguageModel, scorer.model)
         model.kernels.may_copy_weights = False  # twice the memory, to speed a small part
         try:
@@ -96,6 +101,22 @@ def _read(
             places = list(map(places_in, encoded, regions))
             states.append(States(model, encoded, places, folder / name))
     return states, scores.logps(exposures, targets), model.device
+
+
+def _seconds_for(requests: list[Request], folder: Path, model: LanguageModel) -> float:
+    """To read these trials' states and train the probes, judged from a sample and one layer."""
+    encoded = model.encoder.encode(requests[:: -(-len(requests) // _TRIALS_TIMED)])
+    places = [[len(each.tokens) - 1] * len(POSITIONS) for each in encoded]
+    start = time.perf_counter()
+    sample = States(model, encoded, places, folder)
+    reading = (time.perf_counter() - start) * len(requests) / len(encoded)
+
+    states = sample.at(0)[:, torch.arange(len(requests)) % len(encoded)].to(model.device)
+    start, training = time.perf_counter(), 3 * len(requests) // 4
+    for count in (4, 2):  # labels, each with its control
+        labels = states.new_zeros(len(requests), count)
+        probe_scores(states, labels, labels[0].bool(), training, 0)
+    return _READINGS * reading + len(sample.layers) * (time.perf_counter() - start)
 
 
 def _layer_scores(
