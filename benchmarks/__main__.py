@@ -1,123 +1,227 @@
-"""Runs ife beside its peers on the same trials, checks that the scores agree, and prints ratios."""
+"""Times ife beside its peers on the same trials, and checks that the scores agree."""
 
 import argparse
 import sys
-from collections.abc import Iterator
-from functools import partial
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from multiprocessing import get_context
 from pathlib import Path
+from random import Random
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.concat_peers import PEERS, Pairs, batch_sizes
-from benchmarks.plain_loop import plain_loop
-from benchmarks.product import Run, corpus_overrides, run_ife
-from benchmarks.timing import PeerRun, time_peer
+from benchmarks.peers import PeerRun, Source, float64_logps, time_in_context, time_plain_loop
+from benchmarks.product import Run, as_file, run_ife, run_module
+from benchmarks.random_models import SHAPES, save_random_model
+from benchmarks.settings import settings, with_share_of_primes
+from benchmarks.training import time_training
 from ife.records import SCORING_TOLERANCE
 
+_PLAIN_LOOP = "the plain loop"
+_SLOPE_TOLERANCE = 0.003
+_MOST_PEER_TRIALS, _TRIALS_IN_FLOAT64 = 8192, 32
+
+
+@dataclass(frozen=True)
+class Case:
+    peers: tuple[str, ...] = ("minicons",)
+    share: float = 1
+    """Of the corpus's primes."""
+    overrides: tuple[str, ...] = ()
+    model: str | None = None
+    """A hub id or one of `SHAPES`, in place of --model."""
+    corpus: dict[str, Any] = field(default_factory=dict)
+
+
 CASES = {
-    "concat": [],
-    "bfloat16": ["model.dtype=bfloat16"],
-    "fresh": [],
-    "lora": ["mode=finetune", "mode.update=lora"],
-    "full": ["mode=finetune", "mode.update=full"],
+    "concat": Case(("CTranslate2", "minicons")),
+    "bfloat16": Case((), overrides=("model.dtype=bfloat16",)),
+    "fresh": Case(("CTranslate2",), corpus={"primes_per_verb": None}),
+    "lora": Case((_PLAIN_LOOP,), overrides=("mode=finetune", "mode.update=lora")),
+    "full": Case((_PLAIN_LOOP,), 0.2, ("mode=finetune", "mode.update=full")),
+    "pythia": Case(share=0.25, model="EleutherAI/pythia-160m"),
+    **{shape: Case(share=0.1, model=shape) for shape in ("alibi", "window", "sinks")},
+    **{shape: Case(share=0.05, model=shape) for shape in ("state-space", "hybrid")},
 }
-SLOPE_TOLERANCE = 0.003
+OTHERS = ("training", "small", "stored", "host")
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    add = parser.add_argument
-    add("--model", default="openai-community/gpt2", help="a hub id or a folder")
-    add("--device", default="cpu")
-    add("--dtype", default="float32", help="for both sides; only float32 is held to the tolerance")
-    add("--seed", type=int, default=0)
-    add("--cases", nargs="+", choices=CASES, default=list(CASES))
-    add("--peers", nargs="+", choices=PEERS, default=list(PEERS), help="the peers in concat")
-    add("--share", type=float, default=1, help="the share of the corpus's primes that ife runs")
-    add("--peer-trials", type=int, default=2048, help="trials that a peer scores in concat")
-    add("--peer-primes", type=int, default=4, help="primes that the plain loop trains on")
-    add("--keep", type=Path, help="a new folder in which to keep ife's runs")
-    return parser.parse_args()
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In a process of its own, so that its threads and memory affect nothing else."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
-def pairs_of(trials: pd.DataFrame) -> Pairs:
+class Benchmark:
+    """Each case prints what it finds, and returns whether the scores agree."""
+
+    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
+        self.arguments, self.folder = arguments, folder
+        self.runs: dict[str, tuple[Run, list[str]]] = {}
+        self.peer_rates: dict[str, dict[str, float]] = {}
+
+    def model(self, name: str | None = None) -> str:
+        name = name or self.arguments.model
+        if name not in SHAPES:
+            return name
+        if not (place := self.folder / f"{name}-model").exists():
+            apart(save_random_model, name, place, "cpu", "float32", self.arguments.layers)
+        return str(place)
+
+    def on(self, model: str) -> list[str]:
+        return ["model=hf", f"model.name='{model}'", f"model.device={self.arguments.device}"]
+
+    def job(self, name: str) -> Run:
+        if name not in self.runs:
+            case = CASES[name]
+            overrides = [*self.on(self.model(case.model)), "model.dtype=float32", *case.overrides]
+            if (share := self.arguments.share or case.share) < 1:
+                items = with_share_of_primes(
+                    settings("corpus/pronoun", **case.corpus).build(), share
+                )
+                overrides += as_file(items, self.folder / f"{name}.csv")
+            else:
+                overrides += [f"corpus.{key}={v or 'null'}" for key, v in case.corpus.items()]
+            self.runs[name] = run_ife(overrides, self.folder / name), overrides
+        return self.runs[name][0]
+
+    def beside_peers(self, name: str) -> bool:
+        run, case = self.job(name), CASES[name]
+        record, trials = run.record, run.trials
+        rate, scoring = len(trials) / run.seconds, len(trials) / record["timings"]["scoring"]
+        print(
+            f"{name}: {len(trials):,} trials in {run}; {rate:.1f} trials/s, and {scoring:.1f} in "
+            f"scoring alone; {record['scoring']}"
+        )
+        source = Source(self.model(case.model), self.arguments.device, "float32")
+        agreed, rates = True, self.peer_rates.setdefault(name, {})
+        for peer in case.peers:
+            sample = trials.sample(frac=1, random_state=0)
+            if peer == _PLAIN_LOOP:
+                sample = sample.iloc[pd.factorize(sample["prime"])[0].argsort(kind="stable")]
+                timing = time_plain_loop, "minicons", source, record["mode"]
+            else:
+                timing = time_in_context, peer, source
+            pairs = _pairs_of(sample[:_MOST_PEER_TRIALS])
+            found: PeerRun = apart(*timing, pairs, self.arguments.peer_seconds)
+            theirs = rates[peer] = found.trials_per_second
+            print(
+                f"  {rate / theirs:.2f}x {peer}, and {scoring / theirs:.2f}x in scoring alone: "
+                f"{theirs:.1f} trials/s at {found.setting}, on {len(found.logps)} trials"
+            )
+            exact_model = None if peer == _PLAIN_LOOP else source.name
+            agreed &= _agree(sample[: len(found.logps)], np.array(found.logps), exact_model)
+        return agreed and (name != "bfloat16" or self.is_near_float32(run))
+
+    def is_near_float32(self, run: Run) -> bool:
+        exact = self.job("concat")
+        for peer, theirs in self.peer_rates.get("concat", {}).items():
+            print(f"  {len(run.trials) / run.seconds / theirs:.2f}x {peer} in float32")
+        errors = (run.trials["logp"] - exact.trials["logp"]).abs()
+        shifts = (run.slopes - exact.slopes).abs().groupby("statistic").max()
+        print(f"  log-prob error: mean {errors.mean():.3f}, largest {errors.max():.3f}")
+        print(f"  largest change in a slope: {shifts.round(4).to_dict()}")
+        # The tolerance is in shares; the other slopes are on larger scales.
+        shares = shifts.filter(["published", "unprimed", "adjusted"])
+        return bool((shares <= _SLOPE_TOLERANCE).all())
+
+    def training(self) -> bool:
+        print("training:", apart(time_training, self.model(), self.arguments.share or 0.15))
+        return True
+
+    def small(self) -> bool:
+        """A file of 20 items beside a minicons script, and the same file with a bad last row."""
+        model, file, out = self.model(), self.folder / "small.csv", self.folder / "small.txt"
+        items = Random(0).sample(settings("corpus/pronoun").build().items, 20)
+        overrides = [*self.on(model), "model.dtype=float32", *as_file(items, file)]
+        script = ["benchmarks.minicons_script", model, self.arguments.device, file, out]
+        ours, theirs = [], []
+        for turn in range(self.arguments.repeats):
+            ours.append(run_ife(overrides, self.folder / f"small-{turn}"))
+            theirs.append(run_module(script, self.folder / "script"))
+        own, other = (median(run.seconds for run in runs) for runs in (ours, theirs))
+        print(f"small: {own:.1f} s, {own / other:.2f} times a minicons script's {other:.1f} s")
+        agreed = _agree(ours[0].trials, np.loadtxt(out), model)
+        file.write_text(file.read_text() + "give,A cook gave him a pie.,,,,\n")
+        print(f"  a bad file: {run_ife(overrides, self.folder / 'bad', should_fail=True)}")
+        return agreed
+
+    def stored(self) -> bool:
+        """The default job again from its store, and its analysis alone."""
+        first, overrides = self.job("concat"), self.runs["concat"][1]
+        again = run_ife([*overrides, f"store.dir='{first.folder}-store'"], self.folder / "stored")
+        out = self.folder / "analysed"
+        analysed = run_module(["ife.analyse", first.folder, "--out", out], out)
+        print(f"stored: the job again in {again}; ife.analyse in {analysed}")
+        return bool(again.trials["logp"].equals(first.trials["logp"]))
+
+    def host(self) -> bool:
+        """With a tiny model, nearly all the time is work that a GPU would not speed up."""
+        for number, corpus in enumerate(("seed=0", "corpus=wide", "corpus.targets_per_verb=500")):
+            run = run_ife([*self.on(self.model("tiny")), corpus], self.folder / f"host-{number}")
+            trials, timings = run.record["corpus"]["trials"], run.record["timings"]
+            print(f"host: {trials:,} trials in {run}; {timings}")
+        return True
+
+
+def _pairs_of(trials: pd.DataFrame) -> list[tuple[str, str]]:
     return list(zip(trials["prime"], trials["target"], strict=True))
 
 
-def peer_runs(
-    run: Run, arguments: argparse.Namespace
-) -> Iterator[tuple[str, pd.DataFrame, PeerRun]]:
-    """A peer shares no work between trials or primes, so a sample gives its rate."""
-    trials = run.trials
-    model = arguments.model, arguments.device, arguments.dtype
-    if run.record["mode"]["name"] == "concat":
-        sample = trials.sample(min(arguments.peer_trials, len(trials)), random_state=arguments.seed)
-        tuning = sample[: max(batch_sizes(arguments.device))]
-        peers = {name: partial(PEERS[name], *model) for name in arguments.peers}
-    else:
-        primes = trials["prime"].drop_duplicates().sample(frac=1, random_state=arguments.seed)
-        sample = trials[trials["prime"].isin(primes.head(arguments.peer_primes))]
-        sample = sample.sort_values("prime")
-        tuning = sample[sample["prime"] == primes.iloc[0]]
-        peers = {"plain loop": partial(plain_loop, *model, run.record)}
-    for name, peer in peers.items():
-        yield name, sample, time_peer(peer, pairs_of(tuning), pairs_of(sample))
-
-
-def compare(arguments: argparse.Namespace, folder: Path) -> bool:
-    """Prints as it goes, and returns whether all scores agreed."""
-    common = [
-        f"model.name='{arguments.model}'",
-        f"model.device={arguments.device}",
-        f"model.dtype={arguments.dtype}",
-        f"seed={arguments.seed}",
-    ]
-    wanted = {*arguments.cases, *(["concat"] if "bfloat16" in arguments.cases else [])}
-    if arguments.dtype != "float32":
-        wanted -= {"full", "bfloat16"}  # both need a float32 run
-    runs, peers, agreed = {}, {}, True
-    for case in (case for case in CASES if case in wanted):
-        path = folder / f"{case}.csv"
-        corpus = corpus_overrides(case == "fresh", arguments.seed, arguments.share, path)
-        run = runs[case] = run_ife([*common, *corpus, *CASES[case]], folder / case)
-        size = run.record["corpus"]
-        rate = size["trials"] / run.seconds
-        print(
-            f"{case}: {size['trials']} trials and {size['primes']} primes in {run.seconds:.1f} s, "
-            f"{rate:.1f} trials/s, {run.peak_gigabytes:.2f} GB, {run.record['scoring']}"
-        )
-        if case == "bfloat16":  # held to float32's slopes, and timed against its peers
-            peers[case] = peers["concat"]
-            errors = (run.trials["logp"] - runs["concat"].trials["logp"]).abs()
-            shifts = (run.slopes - runs["concat"].slopes).abs().groupby("statistic").max()
-            print(f"  log-prob error: mean {errors.mean():.3f}, largest {errors.max():.3f}")
-            print(f"  largest change in a slope: {shifts.round(4).to_dict()}")
-            # The tolerance is in shares; log-odds slopes are on a scale several times larger.
-            agreed &= bool((shifts.drop("log_odds", errors="ignore") <= SLOPE_TOLERANCE).all())
-        else:
-            peers[case] = list(peer_runs(run, arguments))
-        for name, sample, peer in peers[case]:
-            gap = np.abs(run.trials["logp"][sample.index] - peer.logps).max()
-            if run.record["model"]["dtype"] == "float32":
-                agreed &= bool(gap <= SCORING_TOLERANCE)
-            print(
-                f"  {rate / peer.trials_per_second:5.2f}x {name} ({peer.setting}): "
-                f"{peer.trials_per_second:.1f} trials/s, largest difference {gap:.1e}",
-                flush=True,
-            )
-    print(f"Hardware: {run.record['hardware']}")
-    return agreed
+def _agree(trials: pd.DataFrame, theirs: np.ndarray, model: str | None) -> bool:
+    """Past the usual tolerance, ife may be up to four times as far from float64 as its peer is."""
+    ours = trials["logp"].to_numpy()
+    gaps = np.abs(ours - theirs)
+    print(f"    largest difference in a log-prob: {gaps.max():.1e}")
+    if gaps.max() <= SCORING_TOLERANCE or not model:
+        return bool(gaps.max() <= SCORING_TOLERANCE)
+    worst = gaps.argsort()[-_TRIALS_IN_FLOAT64:]
+    exact = np.array(apart(float64_logps, model, _pairs_of(trials.iloc[worst])))
+    own, other = (np.abs(logps[worst] - exact).max() for logps in (ours, theirs))
+    print(f"    from float64: ife {own:.1e}, the peer {other:.1e}")
+    return bool(own <= max(SCORING_TOLERANCE, 4 * other))
 
 
 def main() -> None:
-    arguments = parse_arguments()
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add, names = parser.add_argument, [*CASES, *OTHERS]
+    add("--cases", nargs="+", choices=names, default=names)
+    add("--model", default="openai-community/gpt2", help="a hub id, a folder, or a random shape")
+    add("--device", default="cpu")
+    add("--share", type=float, help="of the corpus's primes, in place of each case's own")
+    add("--layers", type=int, help="of the random models, in place of their own number")
+    add("--peer-seconds", type=float, default=8, help="how long a peer is timed, once it is tuned")
+    add("--repeats", type=int, default=3, help="of the small file, whose median counts")
+    add("--keep", type=Path, help="a new folder in which to keep ife's runs")
+    arguments = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    failed = []
     with TemporaryDirectory() as scratch:
-        folder = arguments.keep or Path(scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        if not compare(arguments, folder):
-            sys.exit("The scores do not agree.")
+        benchmark = Benchmark(arguments, (arguments.keep or Path(scratch)).resolve())
+        benchmark.folder.mkdir(parents=True, exist_ok=not arguments.keep)
+        for name in arguments.cases:
+            try:
+                agreed = (
+                    benchmark.beside_peers(name) if name in CASES else getattr(benchmark, name)()
+                )
+            except Exception:  # the other cases are still worth their time
+                traceback.print_exc()
+                agreed = False
+            failed += [] if agreed else [name]
+        if records := list(benchmark.folder.glob("*/run.json")):
+            print("Hardware:", next(filter(None, map(_hardware, records)), None))
+    if failed:
+        sys.exit(f"These cases failed, or their scores do not agree: {', '.join(failed)}.")
+
+
+def _hardware(record: Path) -> Any:
+    return Run(0, 0, record.parent).record.get("hardware")
 
 
 if __name__ == "__main__":

@@ -5,16 +5,15 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from random import Random
 
 import pandas as pd
 
-from tests.settings import generated_corpus
+from ife.records import Item
 
-COLUMNS = ("prime_verb", "prime_do", "prime_pd", "target_verb", "target_do", "target_pd")
+_COLUMNS = ("prime_verb", "prime_do", "prime_pd", "target_verb", "target_do", "target_pd")
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,9 @@ class Run:
     seconds: float
     peak_gigabytes: float
     folder: Path
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.peak_gigabytes:.1f} GB"
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -36,32 +38,31 @@ class Run:
         return json.loads((self.folder / "run.json").read_text())
 
 
-def run_ife(overrides: Sequence[str], folder: Path) -> Run:
-    command = [sys.executable, "-m", "ife.run", *overrides, f"hydra.run.dir='{folder}'"]
-    command += ["wandb.mode=offline", f"store.dir='{folder / 'store'}'"]  # empty, so all is scored
-    log = folder.with_suffix(".log")
+def run_module(arguments: Sequence[object], folder: Path, should_fail: bool = False) -> Run:
+    """Its output goes to a log beside the folder."""
+    command, log = [sys.executable, "-m", *map(str, arguments)], Path(f"{folder}.log")
     start = time.perf_counter()
     with log.open("w") as output:
         process = subprocess.Popen(command, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
-    if status:
-        sys.exit(f"ife failed:\n{log.read_text()}")
+    if bool(status) != should_fail:
+        raise RuntimeError(f"{arguments[0]} ended with status {status}:\n{log.read_text()}")
     unit = 1 if sys.platform == "darwin" else 1024
     return Run(seconds, usage.ru_maxrss * unit / 1e9, folder)
 
 
-def corpus_overrides(fresh: bool, seed: int, share: float, path: Path) -> list[str]:
-    """The default corpus, or a file with a share of its primes, each with all its targets."""
-    if share == 1:
-        return ["corpus.primes_per_verb=null"] if fresh else []
-    items = generated_corpus(primes_per_verb=None if fresh else 10, seed=seed).build().items
-    primes = list(dict.fromkeys(item.prime for item in items))
-    kept = set(Random(seed).sample(primes, max(1, round(share * len(primes)))))
+def run_ife(overrides: Sequence[str], folder: Path, should_fail: bool = False) -> Run:
+    """Its store is empty, unless the overrides name another."""
+    own = "wandb.mode=offline", f"hydra.run.dir='{folder}'", f"store.dir='{folder}-store'"
+    return run_module(["ife.run", *own, *overrides], folder, should_fail)
+
+
+def as_file(items: Iterable[Item], path: Path) -> list[str]:
+    """Writes these datives, and returns the overrides that read them."""
     rows = [
         [cell for t in (item.prime, item.target) for cell in (t.group, *reversed(t.sentences))]
         for item in items
-        if item.prime in kept
     ]
-    pd.DataFrame(rows, columns=COLUMNS).to_csv(path, index=False)
+    pd.DataFrame(rows, columns=_COLUMNS).to_csv(path, index=False)
     return ["corpus=file", f"corpus.path='{path}'"]
