@@ -11,14 +11,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m ife.dashboard", description=__doc__)
     add = parser.add_argument
     add("folders", nargs="+", type=Path, metavar="FOLDER", help="searched for runs, at any depth")
-    add("--out", type=Path, default=Path("dashboard.html"), help="its tables go beside it")
+    add("--out", type=Path, default=Path("dashboard.html"), help="tables and figures go beside it")
     add(
         "--baseline",
         type=Path,
         action="append",
         default=[],
         metavar="FOLDER",
-        help="a run whose slopes the others' are compared with (default: each of the first 24)",
+        help="a run that the others are compared with (default: each of the first 24)",
     )
     arguments = parser.parse_args()
 

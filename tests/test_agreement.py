@@ -60,7 +60,7 @@ def test_the_dashboard_sets_three_mechanisms_side_by_side(experiment, tmp_path):
     runs = {name: experiment(small(), mode, folder=tmp_path / name) for name, mode in modes.items()}
     experiment(small(), "vector", seed=1, folder=tmp_path / "another corpus")
     experiment({"name": "addition", "demonstrations": 8, "targets": 4}, folder=tmp_path / "task")
-    dashboard = write_dashboard([tmp_path], tmp_path / "d.html")
+    dashboard = write_dashboard([tmp_path], tmp_path / "d.html", with_figures=False)
 
     def shift_by_prime(trials):
         wide = trials.query("prime_structure == 'PD'").eval("shift = logp - logp_unprimed")
@@ -75,5 +75,4 @@ def test_the_dashboard_sets_three_mechanisms_side_by_side(experiment, tmp_path):
     assert table["r"].tolist() == pytest.approx(expected)
     with opened(dashboard.page) as page:
         assert f"{abs(expected[0]):.3f}" in page.inner_text("#agreement")
-        assert len(plotted(page, "agreement-charts")) == 2
         assert len(plotted(page, "multiples")) == 5

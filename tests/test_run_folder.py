@@ -203,11 +203,14 @@ def test_a_damaged_table_costs_one_run(two_runs, tmp_path, name, is_released):
     whole, rng = path.read_bytes(), Random(0)
     for cut in (0, len(whole) - 3, whole.index(b"\n") + 1, whole.rindex(b"\n", 0, -1) + 1):
         path.write_bytes(whole[:cut])
-        assert write_dashboard([runs], tmp_path / "d.html").statuses == {
+        assert write_dashboard([runs], tmp_path / "d.html", with_figures=False).statuses == {
             "finished": 1,
             "unreadable": 1,
         }
     for junk in (b"x", b",", b"inf", b'"', b"\xff", b"1e999"):
         place = rng.randrange(len(whole))
         path.write_bytes(whole[:place] + junk + whole[place + 1 :])
-        assert write_dashboard([runs], tmp_path / "d.html").statuses["finished"] >= 1
+        assert (
+            write_dashboard([runs], tmp_path / "d.html", with_figures=False).statuses["finished"]
+            >= 1
+        )

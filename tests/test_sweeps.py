@@ -75,8 +75,10 @@ def test_a_sweep_is_one_group_with_flat_keys_artifacts_and_a_comparison(sweep):
     assert all("/".join(folder.parts[-2:]).encode() in log for log in logs)
     assert all(name in logs[2] for name in (b"results-", b"trials.parquet", b"run.json"))
     assert all(name in logs[3] for name in (b"comparison-", b"dashboard-table1.tex"))
-    (table,) = paths[3].glob("files/media/table/*.json")
+    (table,) = paths[3].glob("files/media/table/table1*.json")
     assert len(json.loads(table.read_text())["data"]) == 16
+    (tidy,) = paths[3].glob("files/media/table/runs*.json")
+    assert {"optimizer.lr", "priming", "drift"} <= set(json.loads(tidy.read_text())["columns"])
 
 
 @pytest.mark.parametrize("broken", ["init", "Run.log", "Run.log_artifact", "Run.finish"])

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 from ife.analysis.checks import resample
-from ife.analysis.difference import slope_differences
+from ife.analysis.difference import differences, of_slope
 from ife.analysis.uncertainty import controlled_line
 from tests.coverage_study import DESIGNS, Design, coverage
 from tests.simulation import BIASES, analyse, draw_verb_noise, noisy_study, priming, simulate
@@ -55,6 +55,11 @@ def test_the_variance_components_are_those_that_were_planted():
     assert np.mean(ratios, axis=0) == pytest.approx(1, abs=0.25)
 
 
+def slope_differences(*runs):
+    slopes = (of_slope(g["group"], g["bias"].to_numpy(), g["y"].to_numpy()) for g in runs)
+    return differences(dict(enumerate(slopes)), [0])
+
+
 def test_differences_and_resampling_keep_their_level():
     rng, held = np.random.default_rng(0), []
     bias = pd.Series(BIASES)
@@ -67,7 +72,7 @@ def test_differences_and_resampling_keep_their_level():
             )
             for slope in (0, -0.1)
         )
-        (gap,) = slope_differences([level, sloping], "y", [0]).itertuples()
+        (gap,) = slope_differences(level, sloping).itertuples()
         drawn = resample(bias, level["y"], primes, seed)
         low, high, p = (
             drawn[k] for k in ("bootstrap_ci_low", "bootstrap_ci_high", "permutation_p")
@@ -153,8 +158,8 @@ def test_a_difference_equals_a_plain_jackknife_even_with_other_verbs():
         return b[0] - a[0]
 
     unrelated = other.assign(group=list("jklmnopqr"))
-    paired, apart = slope_differences([one, other, unrelated, one[:3]], "y", [0]).itertuples()
+    paired, apart = slope_differences(one, other, unrelated).itertuples()
     assert paired.difference == pytest.approx(gap(None))
     assert paired.se == pytest.approx(np.sqrt(8 * np.var([gap(verb) for verb in "abcdefghi"])))
-    alone = [slope_differences([g, g.assign(y=0)], "y", [0])["se"].item() for g in (one, other)]
+    alone = [slope_differences(g, g.assign(y=0))["se"].item() for g in (one, other)]
     assert apart.se == pytest.approx(np.hypot(*alone))

@@ -51,7 +51,7 @@ class _Condition:
 
     def __init__(self, pairs: pd.DataFrame, shifts: Numbers) -> None:
         self._shifts = shifts
-        self._verb, self._verbs = pd.factorize(pairs["prime_group"])
+        self._verb = pd.factorize(pairs["prime_group"])[0]
         self._prime, target = (pd.factorize(pairs[name])[0] for name in ("prime", "target"))
         self._of_target = _means(target, shifts)[target]
         left = shifts - self._of_target
@@ -89,9 +89,6 @@ class _Condition:
                 + (self._of_dealt_pairs(weights) if level == "trial" else 0)
             )
             low, high = np.quantile(shuffled, [0.025, 0.975], method="weibull").clip(-1, 1)
-            points = (
-                [list(self._verbs), own.tolist(), theirs.tolist()] if level == "group" else None
-            )
             yield {
                 "level": level,
                 "n": len(own),
@@ -99,7 +96,6 @@ class _Condition:
                 "shuffled_r": shuffled.mean(),
                 "shuffled_low": low,
                 "shuffled_high": high,
-                "points": points,
             }
 
     def _of_dealt_pairs(self, weights: Numbers) -> Numbers:

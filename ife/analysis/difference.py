@@ -1,55 +1,70 @@
-"""The difference between two runs' slopes, by a jackknife over verbs."""
+"""The difference between two runs' slopes or priming effects, paired by verb."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
+from scipy.special import stdtrit
 
-from ife.analysis.checks import FEWEST_VERBS
 from ife.analysis.fitting import Numbers, slopes, t_test
 
 
-def slope_differences(
-    runs: Sequence[pd.DataFrame], column: str, baselines: Sequence[int]
-) -> pd.DataFrame:
-    """Each run's slope less each baseline's. `runs` are tables like groups.csv.
+class Jackknife(NamedTuple):
+    """One run's estimate, and how it moves when a verb is left out."""
 
-    A verb is left out of both runs at once, so whatever they share cancels. A run that lacks the
-    column, or enough verbs, has no rows.
-    """
-    usable = {
-        number: groups
-        for number, groups in enumerate(runs)
-        if {column, "bias"} <= set(groups) and groups["bias"].nunique() >= FEWEST_VERBS
-    }
-    chosen = [number for number in baselines if number in usable]
-    pairs = pd.MultiIndex.from_product([list(usable), chosen], names=["run", "baseline"])
-    if not chosen:
-        return pairs.to_frame(index=False)
-    slope = pd.Series({n: float(_slopes_over(g, column, slice(None))) for n, g in usable.items()})
-    verbs = pd.Series({number: len(groups) for number, groups in usable.items()})
-    influence = pd.DataFrame({n: _influence(g, column) for n, g in usable.items()}).fillna(0).T
+    value: float
+    verbs: Sequence[str]
+    influence: Numbers
+    """By verb, scaled so that the squares sum to the variance that comes from the verbs."""
+    freedom: int
+    unpaired: float = 0.0
+    """Further variance, which no pairing removes. If it is NaN, a difference has no interval."""
 
-    difference = np.subtract.outer(slope.to_numpy(), slope[chosen].to_numpy()).ravel()
-    se = cdist(influence, influence.loc[chosen]).ravel()
-    freedom = np.minimum.outer(verbs.to_numpy(), verbs[chosen].to_numpy()).ravel() - 2
-    table = pairs.to_frame(index=False).assign(
-        difference=difference, **t_test(difference, se, freedom)
-    )
-    return table[table["run"] != table["baseline"]]
+    def widened_to(self, margin: float, by_verb: float | None = None) -> Self:
+        """With the run's own interval, and its own variance by verb, which allows for controls."""
+        own = float(self.influence @ self.influence)
+        by_verb = own if by_verb is None or not own else by_verb
+        unpaired = np.maximum((margin / stdtrit(self.freedom, 0.975)) ** 2 - by_verb, 0)
+        influence = self.influence * np.sqrt(by_verb / (own or 1))
+        return self._replace(influence=influence, unpaired=unpaired)
 
 
-def _slopes_over(groups: pd.DataFrame, column: str, rows: Any) -> Numbers:
-    is_controlled = "answer_tokens" in groups and column.startswith("adjusted")
-    names = ["bias", column, *(["answer_tokens"] if is_controlled else [])]
-    return slopes(*(groups[name].to_numpy(float)[rows] for name in names))
-
-
-def _influence(groups: pd.DataFrame, column: str) -> pd.Series:
-    """By verb, scaled so that the squares sum to the slope's jackknife variance."""
-    count = len(groups)
+def of_slope(
+    verbs: Sequence[str], bias: Numbers, values: Numbers, control: Numbers | None = None
+) -> Jackknife:
+    count = len(verbs)
     kept = (np.arange(count)[:, None] + np.arange(1, count)) % count
-    without = _slopes_over(groups, column, kept)
-    return pd.Series((without - without.mean()) * np.sqrt(1 - 1 / count), index=groups["group"])
+    without = slopes(bias[kept], values[kept], None if control is None else control[kept])
+    influence = (without - without.mean()) * np.sqrt(1 - 1 / count)
+    return Jackknife(float(slopes(bias, values, control)), verbs, influence, count - 2)
+
+
+def of_mean(verbs: Sequence[str], values: Numbers) -> Jackknife:
+    count, mean = len(verbs), float(values.mean())
+    return Jackknife(mean, verbs, (mean - values) / np.sqrt(count * (count - 1)), count - 1)
+
+
+def differences(runs: Mapping[int, Jackknife], baselines: Sequence[int]) -> pd.DataFrame:
+    """Each run's estimate minus each baseline's.
+
+    A verb is left out of both runs at once, so what they share about it cancels. What they share
+    about their sets does not, which errs on the wide side.
+    """
+    numbers, each = np.array(list(runs)), list(runs.values())
+    verb, verbs = pd.factorize(np.array([verb for run in each for verb in run.verbs], object))
+    influence = np.zeros((len(each), len(verbs)))
+    owner = np.repeat(np.arange(len(each)), [len(run.verbs) for run in each])
+    influence[owner, verb] = np.concatenate([run.influence for run in each])
+    value, freedom, unpaired = np.array([(r.value, r.freedom, r.unpaired) for r in each]).T
+
+    chosen = np.isin(numbers, baselines)
+    difference = np.subtract.outer(value, value[chosen]).ravel()
+    variance = cdist(influence, influence[chosen]) ** 2 + np.add.outer(unpaired, unpaired[chosen])
+    test = t_test(
+        difference, np.sqrt(variance).ravel(), np.minimum.outer(freedom, freedom[chosen]).ravel()
+    )
+    pairs = pd.MultiIndex.from_product([numbers, numbers[chosen]], names=["run", "baseline"])
+    table = pairs.to_frame(index=False).assign(difference=difference, **test)
+    return table[table["run"] != table["baseline"]]

@@ -88,14 +88,16 @@ class Tracker:
         files = [run.path / name for name in names if not name.startswith("figures/")]
         self._upload("results", files, shareable(run.record))
 
-    def comparison(self, table: pd.DataFrame, files: Sequence[Path], has_stimuli: bool) -> None:
+    def comparison(
+        self, tables: dict[str, pd.DataFrame], files: Sequence[Path], has_stimuli: bool
+    ) -> None:
         """The first of `files` is the dashboard, which may quote sentences."""
         if not self._run:
             return
         import wandb
 
         with _never_fatal():
-            logged: dict[str, Any] = {"table1": wandb.Table(dataframe=table)}
+            logged: dict[str, Any] = {n: wandb.Table(dataframe=t) for n, t in tables.items()}
             if has_stimuli and not self._may_send_stimuli:
                 files = files[1:]
             else:

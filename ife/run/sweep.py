@@ -87,7 +87,8 @@ def _compare(config: DictConfig, folders: list[Path]) -> None:
         group = {"group": wandb_group(config, config.hydra)}
         tracking = build(config, "wandb").model_copy(update=group)
         with tracking.start("comparison", "summary", {}, sweep) as tracker:
-            tracker.comparison(dashboard.table, dashboard.files, dashboard.has_stimuli)
+            tables = {"table1": dashboard.table, "runs": dashboard.tidy}
+            tracker.comparison(tables, dashboard.files, dashboard.has_stimuli)
     except (UserError, OSError) as error:
         show_error(f"The jobs were not compared: {error}")
 

@@ -1,7 +1,9 @@
 """A run's settings as flat keys that mean the same in every run, and labels made of them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from math import isfinite
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
@@ -18,9 +20,21 @@ _INCIDENTAL = {
     *("model.max_retries", "model.timeout", "model.token_limit", "model.key_variable"),
     *("model.id", "model.commit", "model.digest", "model.parameters", "mode.primes_per_pass"),
     *("corpus.template", "corpus.hash", "corpus.path", "corpus.alternation", "corpus.task"),
-    "corpus.pronoun_slot",
+    *("corpus.pronoun_slot", "corpus.design", "study.by", "study.gradient_norms"),
 }
-"""They leave the scores alone or follow from a name, so a label has them only to break a tie."""
+"""They leave the slopes alone or follow from a name, so a label has them only to break a tie."""
+_PART_OF_A_NAME = {
+    "model.digest": "model.",
+    "corpus.design": "corpus.name",
+    "corpus.pronoun_slot": "corpus.name",
+}
+"""Two folders of one name are two models, whatever else tells their runs apart. So for corpora."""
+_NEVER_SILENT = ("seeds", "study.where", "study.norms")
+_IGNORED_BY_DESIGN = {
+    "paper": ("corpus.verbs", "corpus.sets", "corpus.targets_per_set", "corpus.alone_sets"),
+    "crossed": ("corpus.targets_per_verb", "corpus.primes_per_verb"),
+}
+_CHECKPOINT = re.compile(r"(.*?(?:step|checkpoint|ckpt|epoch|iter)s?[-_]?)(\d+).*", re.IGNORECASE)
 
 
 def settings_of(record: Mapping[str, Any]) -> Settings:
@@ -28,6 +42,9 @@ def settings_of(record: Mapping[str, Any]) -> Settings:
     given = dict(_flattened(shareable(record["config"])))
     if not any(key.startswith("mode.optimizer") for key in given):
         given = {key: value for key, value in given.items() if not key.startswith("optimizer.")}
+    if "corpus.alternation" in given:
+        for key in _IGNORED_BY_DESIGN.get(given.setdefault("corpus.design", "paper"), ()):
+            given.pop(key, None)
     model, mode = record.get("model", {}), record.get("mode", {})
     dtype, name = given.pop("model.dtype", "auto"), given.pop("model.name", "")
     found = {
@@ -51,6 +68,7 @@ def settings_of(record: Mapping[str, Any]) -> Settings:
         if not key.endswith("._target_")
         and not key.startswith(_REPEATED)
         and not (key.endswith(".seed") and value == given.get("seed"))
+        and not (key == "seed" and "seeds" in given)
         and not str(value).startswith("${")  # unresolved, in a job that failed at once
     }
 
@@ -71,21 +89,21 @@ def title_of(record: Mapping[str, Any]) -> str:
 def differing_keys(runs: Sequence[Settings]) -> list[str]:
     """A key that only some runs have counts if those runs disagree, or if it alone parts two."""
     keys = list(dict.fromkeys([*_NAMES, *(key for run in runs for key in run)]))
-    chosen = [key for key in keys if key not in _INCIDENTAL and _varies(key, runs, among_all=False)]
+    chosen = [k for k in keys if k not in _INCIDENTAL and _varies(k, runs, k in _NEVER_SILENT)]
     for key in sorted(keys, key=lambda key: (key in _MEASURED, key in _INCIDENTAL)):
-        # Two folders of one name are two models, whatever else tells their runs apart.
-        apart = [each for each in chosen if key != "model.digest" or each.startswith("model.")]
+        apart = [each for each in chosen if each.startswith(_PART_OF_A_NAME.get(key, ""))]
         alike = defaultdict(list)
         for run in runs:
             alike[tuple(repr(run.get(each)) for each in apart)].append(run)
-        if any(_varies(key, group, among_all=key not in _MEASURED) for group in alike.values()):
+        among_all = key not in _MEASURED and not key.startswith("study.")
+        if key not in chosen and any(_varies(key, group, among_all) for group in alike.values()):
             chosen.append(key)
     return chosen
 
 
 def differences(one: Settings, other: Settings) -> list[str]:
     """The settings, other than the seed, that make two runs measure different things."""
-    harmless = {*_INCIDENTAL, "seed"} - {"model.commit", "model.digest", "corpus.template"}
+    harmless = {*_INCIDENTAL, "seed"} - {"model.commit", "corpus.template", *_PART_OF_A_NAME}
     keys = [key for key in one | other if key not in harmless and not key.startswith("study.")]
     return [key for key in keys if _varies(key, [one, other], among_all=True)]
 
@@ -103,6 +121,16 @@ def shown(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else "null" if value is None else str(value)
 
 
+def numbers_in(values: Collection[Any]) -> dict[Any, float]:
+    """Each value's number, if all are numbers or all are checkpoints such as step1000."""
+    if all(type(value) in (int, float) and isfinite(value) for value in values):
+        return {value: value for value in values}
+    found = {value: match for value in values if (match := _CHECKPOINT.fullmatch(str(value)))}
+    numbers = {value: float(match[2]) for value, match in found.items()}
+    is_series = len({match[1] for match in found.values()}) == 1
+    return numbers if is_series and len(set(numbers.values())) == len(values) else {}
+
+
 def _varies(key: str, runs: Sequence[Settings], among_all: bool) -> bool:
     if among_all:  # a key that an older version lacks is as good as one that is switched off
         return len({shown(run.get(key) or None) for run in runs}) > 1
@@ -113,8 +141,10 @@ def _flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
     for key, value in config.items():
         if isinstance(value, dict) and key != "max_memory":
             yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, list):
+            yield f"{prefix}{key}", f"[{', '.join(map(str, value))}]"
         else:
-            yield f"{prefix}{key}", str(value) if isinstance(value, list | dict) else value
+            yield f"{prefix}{key}", str(value) if isinstance(value, dict) else value
 
 
 def _corpus_name(given: Settings) -> str:

@@ -24,7 +24,6 @@ _COLUMNS = [
     "shuffled_r",
     "shuffled_low",
     "shuffled_high",
-    "points",
 ]
 
 
@@ -32,11 +31,7 @@ def agreements(runs: Sequence[Run]) -> pd.DataFrame:
     """`run` and `concat` are indices into `runs`."""
     alike = defaultdict(list)
     for number, run in enumerate(runs):
-        if (
-            len(run.groups)
-            and "corpus.hash" in run.settings
-            and not run.settings.get("study.where")
-        ):
+        if run.summary and "corpus.hash" in run.settings and not run.settings.get("study.where"):
             model = run.record.get("model", {})
             weights = model.get("weights") or model.get("name")  # a server's are not known
             alike[weights, *(run.settings.get(key) or None for key in _SAME)].append(number)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,14 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from ife.analysis.results import prime_loss
-from ife.records import UserError, gist
+from ife.records import ANSWER, UserError, gist
 from ife.report.panels import Panel, probe_panels, vector_panels
 from ife.runs.folder import RunFolder
 from ife.runs.labels import Settings, settings_of
 from ife.runs.sharing import shareable
+
+DAMAGE = 0.1
+"""A larger drift makes each token of neutral text a tenth less likely, and is marked as damage."""
 
 _HEAT_MAPS = {
     "probes": ("probes.csv", probe_panels),
@@ -34,6 +38,20 @@ class Run:
     fits: pd.DataFrame = field(default_factory=pd.DataFrame)
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)
     panels: Sequence[Panel] = ()
+    summary: dict[str, Any] = field(default_factory=dict)
+    """The verdict and the single numbers of a finished study of priming."""
+    structures: Sequence[str] = ()
+    has_sets: bool = False
+    verb_variances: dict[tuple[str, str], float] = field(default_factory=dict)
+    """By statistic and condition, for the slopes whose interval allows for sets."""
+
+    @cached_property
+    def lines(self) -> list[dict[str, Any]]:
+        return list(self.fits.to_dict("records"))
+
+    @property
+    def is_task(self) -> bool:
+        return list(self.structures) == [ANSWER]
 
 
 def read_run(folder: Path) -> Run:
@@ -55,9 +73,8 @@ def _read(run: RunFolder) -> Run:
         return Run(folder, status, shareable(record["error"], "error"), settings, record)
 
     run.require_whole(record["files"])
-    for path in (folder / name for name in record["files"] if name.endswith(".parquet")):
-        if path.exists():
-            pq.read_metadata(path)
+    tables = [n for n in record["files"] if n.endswith(".parquet") and (folder / n).exists()]
+    columns = {name: pq.read_metadata(folder / name).schema.names for name in tables}
     if heat_map := _HEAT_MAPS.get(settings["study.name"]):
         file, to_panels = heat_map
         panels = [panel for some in to_panels(run.read(file)).values() for panel in some]
@@ -72,6 +89,7 @@ def _read(run: RunFolder) -> Run:
     fits, groups = run.read("fits.csv"), run.read("groups.csv")
     values = list(fits["statistic"] + "_" + fits["condition"])
     _require_numbers(fits[_FIT_NUMBERS], "fits.csv")
+    _require_numbers(groups.filter(regex="^(published_|answer_tokens$)"), "groups.csv")
     _require_numbers(groups[["bias", *values] if values else []], "groups.csv")
     is_fitted = record["verdict"]["conditions"] or values
     lacks_fits = is_fitted and set(groups.filter(regex="^(published|log_odds|adjusted)_")) - {
@@ -79,7 +97,46 @@ def _read(run: RunFolder) -> Run:
     }
     if lacks_fits or groups["group"].nunique() != len(groups) or (fits["n"] > len(groups)).any():
         raise UserError("Its fits.csv and groups.csv do not match, so one of them is cut short.")
-    return Run(folder, "finished", record["verdict"]["words"], settings, record, fits, groups)
+    has_sets = "set" in columns.get("trials.parquet", ()) or "seeds" in settings
+    return Run(
+        *(folder, "finished", record["verdict"]["words"], settings, record, fits, groups),
+        summary=_summary(record),
+        structures=list(map(str, record["corpus"]["structures"])),
+        has_sets=has_sets or settings.get("corpus.design") == "crossed",
+        verb_variances={
+            (statistic, condition): float(parts["verbs"] + parts["residual"])
+            for statistic, by_condition in record.get("variance", {}).items()
+            for condition, parts in by_condition.items()
+        },
+    )
+
+
+def _summary(record: dict[str, Any]) -> dict[str, Any]:
+    verdict, priming = record["verdict"], record["priming_effect"]
+    measured, is_earlier = record["corpus"]["structures"][0], "net" not in verdict
+    is_task, loss = measured == ANSWER, record.get("prime_loss") or {}
+    if _number(priming["mean"]) is None:
+        raise ValueError("run.json has no priming effect")
+    drift = _number(record.get("drift", {}).get("mean"))
+    return {
+        "verdict": str(verdict["ife"]),
+        "verdict_net": None if is_earlier else str(verdict["net"]["ife"]),
+        "decides": "adjusted" if is_earlier else "net" if is_task else "controlled",
+        "bound": None if is_earlier else _number(record["bound"] * (1 if is_task else -1)),
+        "is_earlier": is_earlier,
+        "priming": float(priming["mean"]),
+        **{f"priming_{end}": _number(priming[end]) for end in ("ci_low", "ci_high")},
+        "prime_groups": int(priming["n"]),
+        **{f"prime_loss_{when}": _number(loss.get(when)) for when in ("before", "after")},
+        "drift": drift,
+        "is_damaged": (drift or 0) > DAMAGE,
+        "unit": "gain in nats" if is_task else f"gap in {measured} share",
+        **{axis: str(record["axes"][axis]) for axis in "xy"},
+    }
+
+
+def _number(value: Any) -> float | None:
+    return None if value is None or not np.isfinite(value) else float(value)
 
 
 def _require_numbers(table: pd.DataFrame, file: str) -> None:

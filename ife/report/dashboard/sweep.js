@@ -1,67 +1,86 @@
-// Results against a swept setting. A line joins runs that agree in all else but the seed.
-function linesAlong(key, some) {
-  const others = data.keys.filter(other => other !== key && other !== "seed");
-  const lines = groupBy(some.filter(run => key in run.settings), run => JSON.stringify(others.map(other => run.settings[other])));
-  const swept = [...lines.values()].filter(line => distinct(line.map(run => run.settings[key])).length > 1);
-  const telling = others.filter(other => distinct(swept.map(line => line[0].settings[other])).length > 1);
-  const name = run => telling.filter(other => other in run.settings).map(other => `${other}=${run.settings[other]}`).join(", ");
-  return swept.map(line => ({ name: name(line[0]), runs: line }));
+// Results against a swept setting. sweeps.py has given each run its line and its place.
+const axes = data.axes.map(([key, isNumeric, places]) => ({ key, isNumeric, places: places.map(([id, line, tick, x]) => ({ run: runs[id], line, tick, x })) }));
+const placesOn = (axis, shown) => axis.places.filter(place => shown.includes(place.run));
+const spreadsOut = (axis, shown) => distinct(placesOn(axis, shown).map(place => place.x).filter(x => x != null)).length > 1;
+
+function measuresOf(run, statistic) {
+  const training = (title, value, mark, markName) => ({ title, unit: "nats a token", run, value, mark, markName });
+  return [
+    { title: "Priming", unit: run.unit, ...primingOf(run) },
+    ...fitsOf(run, statistic).map(fit => ({ title: `Slope in ${fit.condition}`, unit: slopeName(run, statistic), ...slopeOf(fit), mark: boundOf(run, statistic), markName: "the bound" })),
+    training("The prime's loss after training", run.prime_loss_after, run.prime_loss_before, "before training"),
+    training("Drift: the change in loss on neutral text", run.drift, data.damage, "damage begins"),
+  ].filter(measure => measure.value != null);
 }
 
-function sweptKeys(some) {
-  const isNumeric = key => some.every(run => !(key in run.settings) || isFinite(run.settings[key]));
-  const rank = key => (key === "seed" ? 2 : isNumeric(key) || key === "model.revision" ? 0 : 1);
-  return data.keys.filter(key => linesAlong(key, some).length).sort((a, b) => rank(a) - rank(b));
+function overSeeds(same) {
+  const values = same.map(each => each.value), marks = same.map(each => each.mark).filter(mark => mark != null);
+  const range = { value: mean(values), low: Math.min(...values), high: Math.max(...values), mark: marks.length ? mean(marks) : null };
+  return { ...same[0], ...(same.length > 1 ? range : {}), count: same.length, isDamaged: same.some(each => each.run.is_damaged) };
 }
 
-function pointsOf(line, key, measure) {
-  const bySetting = groupBy(line.runs.filter(run => measure(run)?.y != null), run => run.settings[key]);
-  return inOrder(bySetting.keys()).map(x => {
-    // A repeated run is no further seed.
-    const seeds = [...groupBy(bySetting.get(x), run => run.settings.seed).values()].map(same => measure(same.at(-1)));
-    const ys = seeds.map(seed => seed.y);
-    return { x, ...(seeds.length > 1 ? { y: mean(ys), low: Math.min(...ys), high: Math.max(...ys) } : seeds[0]), count: seeds.length };
-  });
+function drawSweep({ shown, statistic, axis }) {
+  if (!axis) return fill("sweep", []);
+  const placed = placesOn(axis, shown);
+  const usable = placed.filter(place => place.run.verdict || (place.run.status === "diverged" && place.x != null));
+  // A repeated run is no further seed.
+  const places = groupBy(usable, p => JSON.stringify([p.line, p.tick, p.run.settings.seed, p.run.decides])).map(same => same.at(-1));
+  const lines = distinct(places.filter(place => place.x != null).map(place => place.line));
+  const drawn = new Set(places.filter(place => lines.includes(place.line)).map(place => place.run));
+  const reason = run => (run.status !== "finished" ? run.status : usable.some(p => p.run === run && lines.includes(p.line)) ? "a later run repeats it" : "it has no place on this axis");
+  const charts = chunks(lines, SHAPES.length).flatMap(some => sweepCharts(axis, some, places.filter(place => some.includes(place.line)), statistic));
+  const slopeless = [...drawn].filter(run => run.verdict && !fitsOf(run, statistic).length).map(run => [run, "of the slopes, since it has none"]);
+  fill("sweep", charts, [...shown.filter(run => !drawn.has(run)).map(run => [run, reason(run)]), ...slopeless]);
+  byId("sweep").hidden = !shown.some(run => run.verdict);
 }
 
-function drawSweep({ shown, statistic, axis: key }) {
-  const lines = key ? linesAlong(key, shown) : [];
-  const swept = lines.flatMap(line => line.runs);
-  const values = inOrder(distinct(swept.map(run => run.settings[key])));
-  const isNumeric = values.every(isFinite);
-  const isLog = isNumeric && values[0] > 0 && values.at(-1) / values[0] >= 8;
-  const isOrdered = isNumeric || key === "model.revision";
-  const place = value => (!isNumeric ? values.indexOf(value) : isLog ? Math.log10(value) : Number(value));
-  const xaxis = { range: paddedRange(values.map(place)), tickvals: values.map(place), ticktext: values.map(escaped), tickangle: isNumeric ? 0 : -30, title: { text: escaped(key) }, zeroline: false };
+function sweepCharts({ key, isNumeric }, lines, places, statistic) {
+  const columns = groupBy(places.filter(place => place.x != null), place => place.x).sort((a, b) => a[0].x - b[0].x);
+  const at = x => (isNumeric ? x : columns.findIndex(([place]) => place.x === x));
+  const xs = columns.map(([place]) => at(place.x));
+  const range = isNumeric ? paddedRange(xs) : [-0.5, xs.length - 0.5], span = range[1] - range[0];
+  const ticks = xs.reduce((kept, x, i) => (isNumeric && kept.length && x - xs[kept.at(-1)] < span / 20 ? kept : [...kept, i]), []);
+  const texts = ticks.map(i => columns[i][0].tick), longest = Math.max(...texts.map(text => text.length));
+  const isSlanted = longest * ticks.length > 36;
+  const xaxis = { range, tickvals: ticks.map(i => xs[i]), ticktext: texts.map(text => wrapped(text, 30).join("<br>")), tickangle: isSlanted ? -40 : 0, zeroline: false, ...titled(key) };
+  const dodged = place => at(place.x) + (span / 70) * (lines.indexOf(place.line) - (lines.length - 1) / 2);
 
-  const dodge = (xaxis.range[1] - xaxis.range[0]) / Math.max(70, 12 * lines.length);
-  const diverged = distinct(swept.filter(run => run.status === "diverged").map(run => place(run.settings[key])));
-  const marks = {
-    shapes: diverged.map(x => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { dash: "dot", width: 1, color: "#333" } })),
-    annotations: diverged.map(x => ({ x, yref: "paper", y: 1, yanchor: "top", xanchor: "right", textangle: -90, text: "diverged", showarrow: false })),
-  };
-  const estimate = (y, from) => ({ y, low: from?.ci_low, high: from?.ci_high });
-  const slope = condition => run => {
-    const fit = fitsOf(run, statistic).find(each => each.condition === condition);
-    return estimate(fit?.slope, fit);
-  };
-  const measures = [
-    ...conditions.map(condition => [`Slope, ${condition}`, slope(condition)]),
-    ["Priming effect", run => estimate(run.priming_effect?.mean, run.priming_effect)],
-    ["The prime's loss after training", run => estimate(run.prime_loss?.after)],
-    ["Drift", run => estimate(run.drift?.mean)],
-  ];
-  const charts = measures.flatMap(([caption, measure]) => {
-    const traces = lines.map((line, n) => {
-      const points = pointsOf(line, key, measure);
-      return {
-        x: points.map(p => place(p.x) + dodge * (n - (lines.length - 1) / 2)), y: points.map(p => p.y), error_y: errorBars(points, style(n).color),
-        mode: isOrdered ? "lines+markers" : "markers", marker: { ...style(n), size: 7 }, line: { color: style(n).color, width: 1.5 },
-        text: points.map(p => escaped(`${line.name} ${key}=${p.x}, ${p.count} run(s)`)), hovertemplate: "%{text}<br>%{y:.3f}<extra></extra>",
+  // The shade covers the values at which no run came through unharmed.
+  const edge = i => (i < 0 ? range[0] : i + 1 >= xs.length ? range[1] : (xs[i] + xs[i + 1]) / 2);
+  const shapes = columns.flatMap((column, i) => (column.every(({ run }) => run.is_damaged || run.status === "diverged")
+    ? [{ type: "rect", x0: edge(i - 1), x1: edge(i), yref: "paper", y0: 0, y1: 1, fillcolor: RED, opacity: 0.08, line: { width: 0 }, layer: "below" }] : []));
+  const annotations = groupBy(places.filter(place => place.run.status === "diverged"), dodged).map(([place]) => ({
+    x: dodged(place), yref: "paper", y: 1, yanchor: "top", textangle: -90, text: "diverged", showarrow: false, font: { color: style(lines.indexOf(place.line)).color },
+  }));
+
+  const measures = places.flatMap(place => (place.run.verdict ? measuresOf(place.run, statistic) : []).map(measure => ({ ...place, ...measure })));
+  const panels = groupBy(measures, each => JSON.stringify([each.title, each.unit])).filter(panel => panel.some(each => each.x != null));
+  return panels.sort((a, b) => (a[0].unit === "nats a token") - (b[0].unit === "nats a token")).map(panel => {
+    const keys = new Map();  // for the legend, in grey, since each line draws its own in its colour
+    const traces = groupBy(panel, each => each.line).flatMap(own => {
+      const look = style(lines.indexOf(own[0].line)), all = groupBy(own, each => each.x).map(overSeeds);
+      const points = all.filter(p => p.x != null).sort((a, b) => a.x - b.x), concat = all.find(p => p.x == null);
+      const extra = (name, x, y, how, color = look.color) => {
+        const drawn = tint => (how === "ring" ? { mode: "markers", marker: { symbol: "circle-open", size: 15, color: RED } } : { mode: "lines", line: { dash: how, width: 1.3, color: tint } });
+        keys.set(name, { name, x: [null], y: [null], ...drawn(lines.length > 1 ? GREY : color) });
+        return { x, y, meta: name, hovertemplate: `${name}: %{y:.3f}<extra></extra>`, ...drawn(color) };
       };
+      const marked = points.filter(p => p.mark != null), damaged = points.filter(p => p.isDamaged);
+      const isLevel = marked.every(p => Math.abs(p.mark - marked[0].mark) < 1e-4);
+      return [
+        {
+          x: points.map(dodged), y: points.map(p => p.value), error_y: errorBars(points, look.color), name: wrapped(own[0].line, 52).join("<br>"),
+          mode: isNumeric ? "lines+markers" : "markers", marker: { ...look, size: 7 }, line: { color: look.color, width: 1.5 },
+          text: points.map(p => escaped(p.count > 1 ? `${p.tick}, mean of ${p.count} seeds` : p.run.label)), hovertemplate: "%{text}<br>%{y:.3f}<extra></extra>",
+        },
+        concat && extra("concat", range, [concat.value, concat.value], "dash"),
+        marked.length && extra(marked[0].markName, isLevel ? range : marked.map(dodged), isLevel ? range.map(() => marked[0].mark) : marked.map(p => p.mark), "dot",
+          marked[0].markName === "before training" ? look.color : GREY),
+        damaged.length && extra("damaged", damaged.map(dodged), damaged.map(p => p.value), "ring"),
+      ].filter(Boolean);
     });
-    const layout = structuredClone({ xaxis, yaxis: { rangemode: "tozero" }, ...marks });
-    return traces.some(trace => trace.x.length) ? [chart(caption, traces, layout)] : [];
+    const legendRows = traces.filter(trace => trace.name).flatMap(trace => trace.name.split("<br>")).length + Math.ceil(keys.size / 2);
+    const margin = { b: 44 + (isSlanted ? 3.6 * Math.min(longest, 30) : 0) };
+    return chart(panel[0].title, [...traces, ...keys.values()], { xaxis, yaxis: { rangemode: "tozero", ...titled(panel[0].unit) }, shapes, annotations, legendRows, margin });
   });
-  fill("sweep", charts, lines.length > 1 ? lines.map((line, n) => legendEntry(n, line.name)) : []);
 }

@@ -1,49 +1,79 @@
-// Tables with a run's label on the first of its rows.
-function tableByRun(rows, columns) {
-  const label = (row, i) => (rows[i - 1]?.run === row.run ? "" : runs[row.run].label);
-  const first = [["run", label, "text"], ["condition", row => row.condition, "left"]];
+// The tables, and their exports, which hold what the page shows.
+const differences = records(data.differences), agreement = records(data.agreement);
+const reportLink = (run, words) => (run.link ? element("a", { href: run.link }, words) : words);
+
+// A run's label stands on the first of its rows.
+function tableByRun(rows, ofRun, columns) {
+  const once = ([name, cell, className]) => [name, (row, i) => (rows[i - 1]?.run === row.run ? "" : cell(runs[row.run])), className];
+  const first = [["run", run => reportLink(run, run.label), "text"], ...ofRun].map(once);
   return table(rows, [...first, ...columns], (row, i) => rows[i + 1]?.run === row.run);
 }
 
-function drawFits({ finished, statistic }) {
-  fill("table", tableByRun(finished.flatMap(run => fitsOf(run, statistic)), [
+function drawFits({ shown, judged, statistic }) {
+  fill("table", tableByRun(judged.flatMap(run => fitsOf(run, statistic)), [
+    ["verdict", verdictOf, "left"], ["statistic", run => statisticOf(run, statistic), "left"],
+  ], [
+    ["condition", fit => fit.condition, "left"],
     ["slope", fit => signed(fit.slope) + fit.stars, "left"],
-    ["interval", fit => interval(fit.ci_low, fit.ci_high)],
-    ["bootstrap interval", fit => interval(fit.bootstrap_ci_low, fit.bootstrap_ci_high)],
+    ["95% interval", fit => interval(fit.ci_low, fit.ci_high)],
     ["intercept", fit => fixed(fit.intercept)],
     ["R²", fit => fixed(fit.r2)],
     ["RMSE", fit => fixed(fit.rmse)],
     ["n", fit => String(fit.n)],
-    ["paper's slope", fit => signed(fit.paper_slope)],
-    ["intercept", fit => fixed(fit.paper_intercept)],
-    ["R²", fit => fixed(fit.paper_r2)],
-    ["RMSE", fit => fixed(fit.paper_rmse)],
+    ["the paper's slope", fit => signed(fit.paper_slope), "paper"],
+    ["the paper's intercept", fit => fixed(fit.paper_intercept), "paper"],
+    ["the paper's R²", fit => fixed(fit.paper_r2), "paper"],
+    ["the paper's RMSE", fit => fixed(fit.paper_rmse), "paper"],
   ]));
+  offerFile("csv", "runs.csv", () => asCsv(shown.flatMap(run => {
+    const settings = Object.entries(run.settings).map(([key, value]) => [key, value === "null" ? null : String(Number(value)) === value ? Number(value) : value]);
+    const own = { label: run.label, status: run.status, ...Object.fromEntries(settings), ...Object.fromEntries(data.results.map(name => [name, run[name]])) };
+    const fits = fitsOf(run, statistic);
+    return (fits.length ? fits : [{}]).map(({ run: _, ...fit }) => ({ ...own, ...fit }));
+  })));
+  offerFile("latex", "table.tex", () => groupBy(judged.filter(run => fitsOf(run, statistic).length), run => statisticOf(run, statistic)).map(alike => {
+    const [head, rows, foot] = data.latex[statisticOf(alike[0], statistic)];
+    return head + alike.map(run => rows[run.id]).join("") + foot;
+  }).join(""));
 }
 
-function drawDifferences({ finished, statistic, baseline }) {
-  const shown = new Set(finished.map(run => run.id));
-  const rows = differences.filter(row => row.baseline === baseline && row.statistic === statistic && shown.has(row.run));
-  fill("differences", tableByRun(rows.sort((a, b) => a.run - b.run), [
+function drawDifferences({ judged, statistic, baseline }) {
+  const wanted = ["priming", baseline && statisticOf(baseline, statistic)];
+  const rows = differences.filter(row => row.baseline === baseline?.id && wanted.includes(row.statistic) && judged.includes(runs[row.run]));
+  rows.sort((a, b) => a.run - b.run);
+  const corpusOf = run => {
+    const keys = data.keys.filter(key => /^(corpus\.|seeds?$)/.test(key) && run.settings[key] !== baseline.settings[key]);
+    if (!run.corpus || !baseline.corpus) return "not known";
+    if (run.corpus === baseline.corpus) return run.settings["study.where"] === baseline.settings["study.where"] ? "the same" : "other trials of it";
+    return element("b", {}, `differs${keys.length ? `, in ${keys.includes("corpus.name") ? "corpus.name" : keys.join(", ")}` : ""}`);
+  };
+  const compared = new Set([baseline?.id, ...rows.map(row => row.run)]);
+  fill("differences", tableByRun(rows, [["corpus", corpusOf, "text"]], [
+    ["measure", row => `${row.statistic}, ${row.condition}`, "left"],
     ["difference", row => signed(row.difference) + row.stars, "left"],
-    ["interval", row => interval(row.ci_low, row.ci_high)],
-  ]));
-  document.getElementById("differences").hidden = differences.length === 0;  // another baseline may have rows
+    ["95% interval", row => interval(row.ci_low, row.ci_high) || "not given"],
+  ]), judged.filter(run => !compared.has(run.id)).map(run => [run, baseline ? "it measures something else" : "no run that is shown can be the baseline"]));
+  byId("differences").hidden = judged.length < 2;  // another baseline may have rows
+  offerFile("differences-csv", "differences.csv", () => asCsv(rows.map(row => ({ ...row, run: runs[row.run].label, baseline: baseline.label }))));
 }
 
-function drawRuns({ shown, finished }) {
-  const columns = words => [
-    ["run", run => run.label, "text"],
-    ...words,
-    ["folder", run => run.folder, "text"],
-  ];
-  fill("problems", table(shown.filter(run => run.status !== "finished"),
-    columns([["status", run => run.status, "left"], ["reason", run => run.words, "text"]])));
-  fill("runs", table(finished,
-    columns([
-      ["priming", run => signed(run.priming_effect?.mean)],
-      ["congruent less incongruent", run => Object.entries(run.sinclair_effect ?? {}).map(([name, effect]) => `${name} ${signed(effect.mean)}`).join(", ")],
-      ["accuracy", run => fixed(run.accuracy?.unprimed)],
-      ["verdict", run => run.words, "text"],
-    ])));
+function drawAgreement({ judged }) {
+  const rows = agreement.filter(row => judged.includes(runs[row.run]));
+  const level = (line, name) => line.levels.find(each => each.level === name);
+  const lines = groupBy(rows, row => `${row.run} ${row.prime_structure}`).map(levels => ({ ...levels[0], levels }));
+  fill("agreement", tableByRun(lines, [["beside", run => runs[rows.find(row => row.run === run.id).concat].label, "text"]], [
+    ["primes", line => line.prime_structure, "left"],
+    ...[["trial", "trial"], ["prime", "prime"], ["group", "verb"]].flatMap(([name, words]) => [
+      [`r by ${words}`, line => signed(level(line, name)?.r)],
+      ["shuffled", line => interval(level(line, name)?.shuffled_low, level(line, name)?.shuffled_high)],
+    ]),
+  ]));
+  offerFile("agreement-csv", "agreement.csv", () => asCsv(rows.map(row => ({ ...row, run: runs[row.run].label, concat: runs[row.concat].label }))));
+}
+
+function drawRuns({ shown }) {
+  const columns = middle => [["run", run => reportLink(run, run.label), "text"], ...middle, ["folder", run => run.folder, "text"]];
+  fill("problems", table(shown.filter(run => run.status !== "finished"), columns([["status", run => run.status, "left"], ["reason", run => run.words, "text"]])));
+  fill("runs", table(shown.filter(run => run.status === "finished"), columns([["verdict", run => (run.is_earlier ? "By the earlier rule: " : "") + run.words, "text"]])));
+  byId("unlinked").hidden = !shown.some(run => run.has_report && !run.link);
 }
