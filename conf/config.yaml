@@ -9,6 +9,7 @@ defaults:
   - experiment: null
   - override hydra/help: ife
   - override hydra/job_logging: ife
+  - override hydra/sweeper: ife
 
 # One seed for everything random: the corpus and LoRA's initial weights.
 seed: 0

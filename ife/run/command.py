@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,9 @@ from omegaconf.errors import OmegaConfBaseException
 from ife.backends.memory import numbering_worker
 from ife.records import Checked, Diverged, UserError, gist
 from ife.run.config import CONF, explain_config_error, refuse_shadowed_choices
+from ife.run.overrides import command_line
 from ife.run.sweep import SUCCESSES, Outcome, jobs_at_once, show_error, wandb_group
+from ife.run.sweeper import register_sweeper
 from ife.scoring.distributed import joining_processes, launched_processes
 
 log = logging.getLogger("ife")
@@ -33,7 +36,12 @@ def main(config_name: str) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     try:
         with joining_processes():  # only the first knows Hydra, so there is one folder
+            register_sweeper()
+            sys.argv[1:] = command_line(config_name)
             hydra.main(str(CONF), config_name, version_base="1.3")(_job)()
+    except UserError as error:
+        show_error(str(error))
+        sys.exit(1)
     except (HydraException, OmegaConfBaseException, OSError) as error:
         show_error(explain_config_error(error))
         sys.exit(1)
@@ -48,11 +56,11 @@ def main(config_name: str) -> None:
         sys.exit(130)
 
 
-def _job(config: DictConfig) -> Outcome | None:
+def _job(config: DictConfig, swept: Sequence[dict[str, Any]] = ()) -> Outcome | None:
     """In a sweep a failure ends this job alone, and the sweep's summary sets the exit status."""
     launch = HydraConfig.get()
     try:
-        outcome = Outcome("finished", _run(config, launch))
+        outcome = Outcome("finished", _run(config, launch, swept[launch.job.num] if swept else {}))
     except Checked as found:
         outcome = Outcome("checked", found.headline)
         log.info("\n%s", found)
@@ -75,7 +83,7 @@ def _job(config: DictConfig) -> Outcome | None:
     return None
 
 
-def _run(config: DictConfig, launch: Any) -> str:
+def _run(config: DictConfig, launch: Any, swept: dict[str, Any]) -> str:
     from ife.run.job import run_job, starting_run
 
     _refuse_rival_processes(launch.launcher)
@@ -86,6 +94,7 @@ def _run(config: DictConfig, launch: Any) -> str:
         saved = {"config": config, "hydra": {"hydra": launch}, "overrides": launch.overrides.task}
         for name, content in saved.items():
             run.file(f".hydra/{name}.yaml").write_text(OmegaConf.to_yaml(content), encoding="utf-8")
+        run.save(swept=swept)
         refuse_shadowed_choices(launch)
         if launch.job.chdir and config.store.dir:
             config.store.dir = str(launch.runtime.cwd / Path(config.store.dir).expanduser())

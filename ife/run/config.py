@@ -1,7 +1,7 @@
 """Composes a job's config through Hydra, and turns it into checked settings."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,15 +35,8 @@ def compose_job(
     config_dir: str | PathLike[str] | None = None,
 ) -> DictConfig:
     """As the command does. `choices` are by group, and `settings` by keys such as mode.steps."""
-    overrides = [f"{group}={choice}" for group, choice in choices.items()]
-    if config_dir:
-        folder = Path(config_dir).expanduser().resolve().as_posix().replace("'", "\\'")
-        overrides.append(f"hydra.searchpath=['file://{folder}']")
-    callers = GlobalHydra.instance().hydra  # their own program may be a Hydra application
-    GlobalHydra.instance().clear()
     try:
-        with initialize_config_dir(str(CONF), version_base="1.3"):
-            config = compose("config", overrides, return_hydra_config=True)
+        config = composed([f"{group}={choice}" for group, choice in choices.items()], config_dir)
         refuse_shadowed_choices(config.hydra)
         for key, values in (config.hydra.sweeper.params or {}).items():
             if key not in {*choices, *settings, "model"}:
@@ -57,9 +50,24 @@ def compose_job(
             OmegaConf.update(config, key, _literal(value), merge=False)
     except (HydraException, OmegaConfBaseException) as error:
         raise UserError(explain_config_error(error)) from error
+    return config
+
+
+def composed(
+    overrides: Sequence[str], config_dir: str | PathLike[str] | None = None, name: str = "config"
+) -> DictConfig:
+    if config_dir:
+        if not (folder := Path(config_dir).expanduser().resolve()).is_dir():
+            raise UserError(f"There is no folder of configs at {config_dir}. Check the path.")
+        place = folder.as_posix().replace("'", "\\'")
+        overrides = [*overrides, f"hydra.searchpath=['file://{place}']"]
+    callers = GlobalHydra.instance().hydra  # their own program may be a Hydra application
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(CONF), version_base="1.3"):
+            return compose(name, list(overrides), return_hydra_config=True)
     finally:
         GlobalHydra.instance().hydra = callers
-    return config
 
 
 def _literal(value: Any) -> Any:
@@ -109,7 +117,8 @@ def explain_config_error(error: Exception) -> str:
         return f"{first_line}. Check the path, its permissions and the free space."
     if isinstance(error, MissingConfigException) and error.options:
         group, _, choice = (error.missing_cfg_file or "").rpartition("/")
-        return f"There is no {group}={choice}. Choose from {', '.join(error.options)}."
+        more = ", or give a folder or a hub id such as EleutherAI/pythia-70m" * (group == "model")
+        return f"There is no {group}={choice}. Choose from {', '.join(error.options)}{more}."
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} has no value. Add {error.full_key}=... to the settings."
     if isinstance(error, OverrideParseException):

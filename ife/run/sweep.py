@@ -11,7 +11,8 @@ from typing import Any
 
 from hydra.core.utils import JobReturn
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 
 from ife.records import UserError
 from ife.run.config import build
@@ -34,7 +35,14 @@ class Outcome:
 class SweepSummary(Callback):
     """Outcomes travel as files, since a launcher may run the jobs in other processes."""
 
+    KILLED = "killed"
+    _UNFINISHED = Outcome(
+        KILLED, "It was stopped from outside, perhaps for lack of memory or time."
+    )
+
     def __init__(self) -> None:
+        self.planned: dict[int, list[str]] = {}
+        """Each job's overrides as they were typed, from the sweeper."""
         self._notes = f".outcomes-{uuid.uuid4().hex}"
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
@@ -45,24 +53,44 @@ class SweepSummary(Callback):
         if jobs_at_once(config.hydra) > 1:
             _watchdogs.append(start_watchdog())
 
+    def on_job_start(self, config: DictConfig, **kwargs: Any) -> None:
+        if config.hydra.mode == RunMode.MULTIRUN:
+            self._note(config, self._UNFINISHED)
+
     def on_job_end(self, config: DictConfig, job_return: JobReturn, **kwargs: Any) -> None:
         if isinstance(outcome := job_return.return_value, Outcome):
-            folder = Path(config.hydra.runtime.cwd, config.hydra.sweep.dir, self._notes)
-            folder.mkdir(exist_ok=True)
-            note = asdict(outcome) | {"overrides": job_return.overrides}
-            note["folder"] = config.hydra.runtime.output_dir
-            (folder / str(config.hydra.job.num)).write_text(json.dumps(note))
+            self._note(config, outcome)
+
+    def notes(self, config: DictConfig) -> dict[int, dict[str, Any]]:
+        """Of the jobs that have begun, by their numbers."""
+        paths = self._folder(config).glob("[0-9]*")
+        return {int(path.name): json.loads(path.read_text()) for path in paths}
+
+    def _note(self, config: DictConfig, outcome: Outcome) -> None:
+        launch, folder = config.hydra, self._folder(config)
+        folder.mkdir(exist_ok=True)
+        note = {
+            "overrides": OmegaConf.to_container(launch.overrides.task),
+            "folder": launch.runtime.output_dir,
+        }
+        unfinished = folder / f".{launch.job.num}"  # the job may be killed as it writes
+        unfinished.write_text(json.dumps(asdict(outcome) | note))
+        unfinished.replace(folder / str(launch.job.num))
+
+    def _folder(self, config: DictConfig) -> Path:
+        return Path(config.hydra.runtime.cwd, config.hydra.sweep.dir, self._notes)
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        folder = Path(config.hydra.sweep.dir, self._notes)
-        jobs = {int(path.name): json.loads(path.read_text()) for path in folder.iterdir()}
-        shutil.rmtree(folder)
+        jobs = self.notes(config)
+        shutil.rmtree(self._folder(config), ignore_errors=True)
 
         folders = [Path(jobs[number]["folder"]) for number in sorted(jobs)]
-        if not config.get("check"):
+        if folders and not config.get("check"):
             _compare(config, [folder for folder in folders if any(folder.iterdir())])
         elif self._earlier_settings:  # Hydra has written over them
             Path(config.hydra.sweep.dir, "multirun.yaml").write_bytes(self._earlier_settings)
+        for number, typed in self.planned.items():
+            jobs[number] = jobs.get(number, asdict(self._UNFINISHED)) | {"overrides": typed}
 
         common = set.intersection(*(set(job["overrides"]) for job in jobs.values()))
         rows = [("job", "settings", "status", "outcome")]
@@ -70,7 +98,7 @@ class SweepSummary(Callback):
             settings = " ".join(each for each in job["overrides"] if each not in common)
             rows.append((str(number), settings, job["status"], job["words"]))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        print(f"\nSweep in {folder.parent}")
+        print(f"\nSweep in {config.hydra.sweep.dir}")
         for row in rows:
             print("  ".join(map(str.ljust, row, widths)).rstrip())
         if any(job["status"] not in SUCCESSES for job in jobs.values()):

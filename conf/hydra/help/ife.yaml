@@ -10,7 +10,7 @@ template: |
   python -m ife.run corpus=nopronoun corpus.targets_per_verb=10
   python -m ife.run -m model=gpt2,llama2-7b mode=concat,finetune
   python -m ife.run -m mode=finetune mode.update=lora optimizer.lr=1e-4,3e-4,1e-3
-  python -m ife.run model=hf model.name=HuggingFaceTB/SmolLM2-135M corpus=file corpus.path=my.csv
+  python -m ife.run model=HuggingFaceTB/SmolLM2-135M corpus=file corpus.path=my.csv
 
   == Groups (group=choice) ==
   $APP_CONFIG_GROUPS
@@ -18,4 +18,5 @@ template: |
   These belong to the current choices. For others, try: python -m ife.run mode=finetune --help
 
   $CONFIG
-  -m runs every combination of comma-separated values. --hydra-help lists Hydra's own flags.
+  model also takes a hub id or a folder. -m runs every combination of comma-separated values.
+  --hydra-help lists Hydra's own flags.

@@ -3,6 +3,7 @@ defaults:
   - submitit_slurm
 
 name: ife
+# These three give way to gres=gpu:..., gpus_per_task, cpus_per_gpu, mem_per_cpu and mem_per_gpu.
 gpus_per_node: 1
 cpus_per_task: 4
 mem_gb: 64
