@@ -4,9 +4,11 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 JOB = "7"
+SECONDS_AFTER_A_LOSS = 20  # submitit takes up to 17 to give up on a task
 
 
 def install(folder):
@@ -27,6 +29,9 @@ def sbatch(script):
 def schedule():
     array = re.search(r"--array=0-(\d+)", Path("batch.sh").read_text())
     for task in range(int(array[1]) + 1):
+        if task and not list(Path().rglob(f"{JOB}_{task - 1}_*result.pkl")):
+            Path(f"lost-{task - 1}").touch()
+            time.sleep(SECONDS_AFTER_A_LOSS)
         place = {"JOB_ID": JOB, "ARRAY_JOB_ID": JOB, "ARRAY_TASK_ID": str(task), "NTASKS": "1"}
         environment = os.environ | {f"SLURM_{name}": value for name, value in place.items()}
         Path("requeued").touch()
@@ -46,6 +51,8 @@ def scontrol(verb, job):
 
 def sacct(*_):
     print(f"JobID|State|NodeList\n{JOB}_[0-9]|RUNNING|here")
+    for path in Path().glob("lost-*"):
+        print(f"{JOB}_{path.name.removeprefix('lost-')}|OUT_OF_MEMORY|here")
 
 
 if __name__ == "__main__":

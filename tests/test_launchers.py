@@ -8,6 +8,8 @@ import pandas as pd
 import psutil
 import pytest
 
+from ife.run.config import composed
+from ife.run.sweeper import drop_rival_requests
 from tests import slurm_stand_in
 from tests.command import (
     SMALL,
@@ -19,11 +21,13 @@ from tests.command import (
     wait_until,
 )
 from tests.faults import faulty, scored_primes
+from tests.no_model import without_model
 from tests.scoring import ITEMS, assert_same, score
+from tests.test_processes import LOOPBACK, free_port
 
 
 def test_parallel_jobs_share_one_store(tiny, tmp_path):
-    names = f"model.name={tiny()},./absent,{tiny()},{tiny('gpt2')}"
+    names = f"model.name={tiny()},./absent,{tiny()}/,{tiny('gpt2')}"
     process = run_command(
         tmp_path, "-m", "hydra/launcher=parallel", names, "hydra.job.chdir=true", *SMALL
     )
@@ -76,6 +80,65 @@ def test_a_pre_empted_slurm_job_resumes(tiny, tmp_path):
     assert record_of(resumed)["work"]["reused_trials"] > 0
     assert len(scored_primes(tmp_path)) == 2 * 88
     assert_same(pd.read_parquet(resumed / "trials.parquet"), score(tiny(), None, ITEMS)[0])
+
+
+def statuses(process, jobs):
+    return [line.split()[2] for line in process.stdout.splitlines()[-jobs:]]
+
+
+def test_a_killed_slurm_task_costs_the_others_nothing(tmp_path):
+    """The last task ends long after the first is lost."""
+    process = run_command(
+        tmp_path,
+        *("-m", "hydra/launcher=slurm", "hydra.launcher.gres=gpu:a100:1", *without_model("die,ok")),
+        PATH=slurm_stand_in.install(tmp_path / "bin"),
+    )
+    assert (process.returncode, statuses(process, 2)) == (1, ["killed", "finished"])
+    assert "Traceback" not in process.stderr
+    (page,) = tmp_path.glob("multirun/*/*/dashboard.html")
+    assert "It is still running, or was killed." in page.read_text(encoding="utf-8")
+    script = (tmp_path / "batch.sh").read_text()
+    assert "#SBATCH --gres=gpu:a100:1" in script
+    assert "--gpus-per-node" not in script
+
+
+def test_a_parallel_sweep_goes_on_when_a_worker_is_killed(tmp_path):
+    jobs = without_model("die,slow,ok,fine")
+    process = run_command(tmp_path, "-m", "hydra/launcher=parallel", *jobs)
+    assert (process.returncode, statuses(process, 4)) == (1, ["killed", *3 * ["finished"]])
+    assert "Traceback" not in process.stderr
+    assert list(tmp_path.glob("multirun/*/*/dashboard.html"))
+    swept = [record_of(folder)["swept"] for folder in job_folders(tmp_path)]
+    assert swept == [{"study.fate": fate} for fate in ("die", "slow", "ok", "fine")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "dropped"),
+    [
+        ([], []),
+        (["gres=scratch:20G"], []),
+        (["gres=gpu:2", "gpus_per_node=2"], []),
+        (["gpus_per_task=1", "cpus_per_gpu=8"], ["gpus_per_node", "cpus_per_task"]),
+        (["mem_per_cpu=4G"], ["mem_gb"]),
+    ],
+)
+def test_slurm_is_asked_for_each_thing_once(settings, dropped):
+    hydra = composed(["hydra/launcher=slurm", *(f"hydra.launcher.{s}" for s in settings)]).hydra
+    drop_rival_requests(hydra)
+    keys = "gpus_per_node", "cpus_per_task", "mem_gb"
+    assert [key for key in keys if hydra.launcher[key] is None] == dropped
+
+
+def test_processes_that_srun_starts_need_no_local_rank(tmp_path):
+    launch = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
+    launch |= {"GLOO_SOCKET_IFNAME": LOOPBACK}
+    tasks = [
+        start_command(tmp_path, *without_model("ok"), **launch, RANK=rank, SLURM_LOCALID=rank)
+        for rank in "01"
+    ]
+    assert [(ended.returncode, "Traceback" in ended.stderr) for ended in map(finish, tasks)] == [
+        (0, False)
+    ] * 2
 
 
 def test_without_slurm_the_launcher_says_so(tmp_path):

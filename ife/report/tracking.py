@@ -3,11 +3,16 @@
 import json
 import logging
 import os
+import ssl
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
 
 import pandas as pd
 from pydantic import BaseModel
@@ -25,6 +30,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PROGRESS = 5
+_SECONDS_TO_ANSWER = 5  # W&B itself would try for 90, in every job
 _SECONDS_FOR_UPLOAD = 300  # or an outage would hold up a sweep for ever
 _MOST_TABLE_ROWS = 5000  # a longer table is slow to log, and is in the artifact
 _WITHOUT_SENTENCES = ("fits.", "regression.", "region_effects.", "probes.", "vector_map.")
@@ -47,6 +53,42 @@ def _never_fatal() -> Iterator[None]:
         yield
     except Exception as error:  # the run folder holds every result, so the job goes on
         log.warning("W&B failed, and the job goes on without it: %s", error)
+
+
+@cache
+def _is_reachable(url: str, proxy: str | None) -> bool:
+    """Asked once in a process, and on a thread, since no timeout covers looking up a name."""
+    answered = threading.Event()
+
+    def ask() -> None:
+        opener = build_opener(ProxyHandler({"https": proxy} if proxy else None))
+        try:
+            opener.open(url, timeout=_SECONDS_TO_ANSWER).close()
+        except OSError as error:  # any answer will do, and W&B has certificates of its own
+            reason = getattr(error, "reason", None)
+            if not (isinstance(error, HTTPError) or isinstance(reason, ssl.SSLError)):
+                return
+        answered.set()
+
+    thread = threading.Thread(target=ask, daemon=True)
+    thread.start()
+    thread.join(_SECONDS_TO_ANSWER)
+    if not (is_reachable := answered.is_set()):
+        log.warning("W&B cannot be reached, so runs are logged offline. `wandb sync` uploads them.")
+    return is_reachable
+
+
+@contextmanager
+def _staging_in(folder: Path) -> Iterator[None]:
+    """W&B copies the tables that it is to upload, by default into the home folder for good."""
+    if "WANDB_DATA_DIR" in os.environ:
+        yield
+        return
+    os.environ["WANDB_DATA_DIR"] = str(folder.resolve() / "wandb")
+    try:
+        yield
+    finally:
+        del os.environ["WANDB_DATA_DIR"]
 
 
 class Tracker:
@@ -112,7 +154,7 @@ class Tracker:
         with _never_fatal():
             artifact = wandb.Artifact(f"{kind}-{self._run.id}", type=kind)
             for path in files:
-                artifact.add_file(str(path), skip_cache=True)
+                artifact.add_file(str(path.absolute()), skip_cache=True, policy="immutable")
             if record:
                 with artifact.new_file(RECORD) as file:
                     json.dump(record, file, indent=2)
@@ -131,7 +173,8 @@ class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
         run = None if self.mode == "disabled" else self._new_run(name, kind, config, folder)
         status = "failed"
         try:
-            yield Tracker(run, self.stimuli)
+            with _staging_in(folder):
+                yield Tracker(run, self.stimuli)
             status = "finished"
         except Diverged:
             status = "diverged"
@@ -161,6 +204,9 @@ class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
             )
 
         with _never_fatal():
+            server = wandb.setup().settings
+            if mode == "online" and not _is_reachable(server.base_url, server.https_proxy):
+                mode = "offline"
             run = wandb.init(
                 project=self.project,
                 entity=self.entity,
