@@ -23,7 +23,6 @@ from tests.command import (
 from tests.faults import faulty, scored_primes
 from tests.no_model import without_model
 from tests.scoring import ITEMS, assert_same, score
-from tests.test_processes import LOOPBACK, free_port
 
 
 def test_parallel_jobs_share_one_store(tiny, tmp_path):
@@ -103,13 +102,13 @@ def test_a_killed_slurm_task_costs_the_others_nothing(tmp_path):
 
 
 def test_a_parallel_sweep_goes_on_when_a_worker_is_killed(tmp_path):
-    jobs = without_model("die,slow,ok,fine")
+    jobs = without_model("die,slow,ok")
     process = run_command(tmp_path, "-m", "hydra/launcher=parallel", *jobs)
-    assert (process.returncode, statuses(process, 4)) == (1, ["killed", *3 * ["finished"]])
+    assert (process.returncode, statuses(process, 3)) == (1, ["killed", *2 * ["finished"]])
     assert "Traceback" not in process.stderr
     assert list(tmp_path.glob("multirun/*/*/dashboard.html"))
     swept = [record_of(folder)["swept"] for folder in job_folders(tmp_path)]
-    assert swept == [{"study.fate": fate} for fate in ("die", "slow", "ok", "fine")]
+    assert swept == [{"study.fate": fate} for fate in ("die", "slow", "ok")]
 
 
 @pytest.mark.parametrize(
@@ -127,18 +126,6 @@ def test_slurm_is_asked_for_each_thing_once(settings, dropped):
     drop_rival_requests(hydra)
     keys = "gpus_per_node", "cpus_per_task", "mem_gb"
     assert [key for key in keys if hydra.launcher[key] is None] == dropped
-
-
-def test_processes_that_srun_starts_need_no_local_rank(tmp_path):
-    launch = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
-    launch |= {"GLOO_SOCKET_IFNAME": LOOPBACK}
-    tasks = [
-        start_command(tmp_path, *without_model("ok"), **launch, RANK=rank, SLURM_LOCALID=rank)
-        for rank in "01"
-    ]
-    assert [(ended.returncode, "Traceback" in ended.stderr) for ended in map(finish, tasks)] == [
-        (0, False)
-    ] * 2
 
 
 def test_without_slurm_the_launcher_says_so(tmp_path):

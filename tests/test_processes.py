@@ -103,10 +103,10 @@ def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it
 
 @pytest.mark.parametrize("dying", [0, 1])
 def test_when_a_node_dies_the_other_ends_by_itself(tiny, tmp_path, dying):
-    """Each process stands for a node: no launcher watches both."""
+    """Each process stands for a node: no launcher watches both, or sets LOCAL_RANK."""
     command = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL, *faulty("die", dying)
     launch = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
-    launch |= {"LOCAL_RANK": "0", "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": LOOPBACK}
+    launch |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": LOOPBACK}
     nodes = [start_command(tmp_path, *command, **launch, RANK=str(rank)) for rank in (0, 1)]
     assert finish(nodes[dying]).returncode == -9
     death = time.monotonic()
