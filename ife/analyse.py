@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ife.records import UserError
+from ife.run.arguments import PATH, checking
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _OF_A_TABLE = ("structures", "unprimed", "columns", "encoding", "sheet")
 
 
+@checking(folder=PATH)
 def analyse_trials(
     source: "str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame",
     *,

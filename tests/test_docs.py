@@ -28,6 +28,9 @@ def test_the_python_examples(tmp_path, monkeypatch):
     expected = [SlowModel(GPT2).logp(target, prime) for prime, target in names["pairs"]]
     assert names["scores"]["logp"].tolist() == pytest.approx(expected, abs=1e-3)
     assert (len(names["hardest"]), len(names["change"])) == (3, 32)
+    before, after = (each["logp"].tolist() for each in names["history"])
+    assert before == pytest.approx(expected, abs=1e-3)
+    assert after != pytest.approx(expected, abs=0.01)
     assert (tmp_path / "capitals.pdf").read_bytes().startswith(b"%PDF")
     assert (tmp_path / "runs" / "tuned" / "report.html").is_file()
 

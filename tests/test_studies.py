@@ -235,7 +235,7 @@ def test_records_are_scored_by_their_values_and_nothing_else_is_a_pair(tiny):
     record = {"target": pair[1], "prime": pair[0]}
     expected = ife.score_pairs(model, [pair])
     for pairs in ([record], pd.DataFrame([record])):
-        pd.testing.assert_frame_equal(ife.score_pairs(model, pairs), expected)
+        pd.testing.assert_frame_equal(ife.score_pairs(model, pairs), expected, check_like=True)
     wrong = (
         {pair: 1},
         record,

@@ -42,7 +42,7 @@ def main(config_name: str) -> None:
     except UserError as error:
         show_error(str(error))
         sys.exit(1)
-    except (HydraException, OmegaConfBaseException, OSError) as error:
+    except (HydraException, OmegaConfBaseException, OSError, ValueError) as error:
         show_error(explain_config_error(error))
         sys.exit(1)
     except RuntimeError as error:  # a job's own errors never get this far

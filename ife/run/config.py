@@ -16,7 +16,7 @@ from hydra.errors import (
 )
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException, UnsupportedValueType
 from pydantic import ValidationError
 
 from ife.records import UserError, gist
@@ -48,7 +48,7 @@ def compose_job(
         del config.hydra
         for key, value in settings.items():
             OmegaConf.update(config, key, _literal(value), merge=False)
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
         raise UserError(explain_config_error(error)) from error
     return config
 
@@ -121,6 +121,8 @@ def explain_config_error(error: Exception) -> str:
         return f"There is no {group}={choice}. Choose from {', '.join(error.options)}{more}."
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} has no value. Add {error.full_key}=... to the settings."
+    if isinstance(error, UnsupportedValueType):
+        return f"{error.full_key}: {first_line}. Give text, a number or a list."
     if isinstance(error, OverrideParseException):
         return (
             f"Cannot read {error.override!r} as key=value. Quote a value that has special "

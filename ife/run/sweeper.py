@@ -79,7 +79,7 @@ class JobSweeper(Sweeper):
             values: Any = OmegaConf.to_container(compose(overrides))
             return overrides, {key: value for key, value in values.items() if key != "hydra"}
 
-        jobs, seen, used = {}, [], set()
+        jobs, seen, used = {}, [], set[str]()
         for typed in combinations:
             choices = [o for o in typed if not depends_on_choices(o) or o.startswith("optimizer=")]
             _, config = job_of(*choices)

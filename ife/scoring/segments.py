@@ -24,6 +24,20 @@ def flat_tokens(rows: pa.Table) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any
     return owner, ends, logps.astype(np.float64)
 
 
+def tokens_of(targets: pd.Series, rows: pa.Table) -> pd.DataFrame:
+    """A token's text is its stretch of the sentence."""
+    owner, ends, logps = flat_tokens(rows)
+    number = np.arange(len(owner)) - np.searchsorted(owner, owner)
+    starts = np.where(number == 0, 0, np.roll(ends, 1))
+    sentence, sentences = pd.factorize(targets)
+    shape = len(sentences), ends.max() + 1, ends.max() + 1
+    stretch, stretches = pd.factorize(np.ravel_multi_index((sentence[owner], starts, ends), shape))
+    whole = list(sentences)
+    texts = [whole[n][a:b] for n, a, b in zip(*np.unravel_index(stretches, shape), strict=True)]
+    names = pd.Categorical(texts)[stretch]
+    return pd.DataFrame({"row": owner, "number": number + 1, "name": names, "logp": logps})
+
+
 class Segments:
     def __init__(self, by_sentence: Mapping[str, Sequence[Region]]) -> None:
         self._sentences = pd.Index(list(by_sentence))

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +9,7 @@ import pyarrow.parquet as pq
 from ife.records import Corpus
 from ife.runs.folder import RunFolder
 from ife.scoring.scores import Scores
-from ife.scoring.segments import Segments, flat_tokens, words_of
+from ife.scoring.segments import Segments, tokens_of, words_of
 from ife.studies.priming.trials import exposure_column
 
 _TRIALS_AT_ONCE = 100_000
@@ -32,7 +31,7 @@ def write_breakdown(corpus: Corpus, trials: pd.DataFrame, scores: Scores, run: R
             primed, unprimed = (
                 token_scores.take(rows[chunk]) for rows in (primed_rows, unprimed_rows)
             )
-            parts = {"token": _tokens(targets, primed)}
+            parts = {"token": tokens_of(targets, primed)}
             for level, segments in levels.items():
                 before = segments.sums(targets, unprimed)["logp"]
                 parts[level] = segments.sums(targets, primed).assign(logp_unprimed=before)
@@ -44,20 +43,6 @@ def write_breakdown(corpus: Corpus, trials: pd.DataFrame, scores: Scores, run: R
                     path = run.file(f"{level}s.parquet")
                     writers[level] = stack.enter_context(pq.ParquetWriter(path, table.schema))
                 writers[level].write_table(table)
-
-
-def _tokens(targets: pd.Series, rows: pa.Table) -> pd.DataFrame:
-    """A token's text is its stretch of the sentence."""
-    owner, ends, logps = flat_tokens(rows)
-    number = np.arange(len(owner)) - np.searchsorted(owner, owner)
-    starts = np.where(number == 0, 0, np.roll(ends, 1))
-    sentence, sentences = pd.factorize(targets)
-    shape = len(sentences), ends.max() + 1, ends.max() + 1
-    stretch, stretches = pd.factorize(np.ravel_multi_index((sentence[owner], starts, ends), shape))
-    whole = list(sentences)
-    texts = [whole[n][a:b] for n, a, b in zip(*np.unravel_index(stretches, shape), strict=True)]
-    names = pd.Categorical(texts)[stretch]
-    return pd.DataFrame({"row": owner, "number": number + 1, "name": names, "logp": logps})
 
 
 def _for_parquet(frame: pd.DataFrame) -> pa.Table:
