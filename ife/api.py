@@ -20,7 +20,7 @@ from ife.run.config import CONF, build, compose_job, resolved
 from ife.run.job import run_job, starting_run
 from ife.scoring.scorer import Scorer, Stage, unprimed
 from ife.scoring.scores import Scores
-from ife.scoring.segments import Segments, tokens_of, words_of
+from ife.scoring.segments import tokens_of, word_segments
 from ife.store.store import Store
 from ife.studies.analysis import Result, in_folder
 from ife.text_file import as_displayed, is_missing
@@ -171,11 +171,9 @@ def score_pairs(
         after, before = (scores.logps(context, targets) for context in (primes, ""))
         return table.assign(logp=after, logp_unprimed=before)
 
-    split = tokens_of if by == "token" else Segments({t: words_of(t) for t in set(targets)}).sums
-    parts, alone = (
-        split(targets, scores.rows.take(scores.find(context, targets))).astype({"name": str})
-        for context in (primes, "")
-    )
+    stored = [scores.find(context, targets) for context in (primes, "")]
+    split = tokens_of if by == "token" else word_segments(targets, scores.rows, *stored).sums
+    parts, alone = (split(targets, scores.rows.take(each)).astype({"name": str}) for each in stored)
     # After a prime and a space, the first word may be divided into other tokens than with none.
     places = [_places_of(each) for each in (parts, alone)]
     return table.take(parts["row"]).assign(

@@ -3,9 +3,11 @@
 import codecs
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from ife.records import UserError
 
@@ -98,6 +100,17 @@ def is_missing(text: str, *, is_sentence: bool = True) -> bool:
 @lru_cache(1 << 12)
 def group_name(verb: str) -> str:
     return unicodedata.normalize("NFKC", verb).lower().rstrip(".\u200c\u200d") or verb
+
+
+def spelt_alike(values: Sequence[Any]) -> list[Any]:
+    """Labels such as "Same" and "same." take their commonest spelling. "A" and "a" stay apart."""
+    commonest: dict[str, str] = {}
+    spellings = {}
+    for text, _ in Counter(each for each in values if isinstance(each, str)).most_common():
+        key = unicodedata.normalize("NFKC", as_displayed(text))
+        is_word = len(key) > 2 and (key[1:].islower() or key.isupper())
+        spellings[text] = commonest.setdefault(group_name(key) if is_word else key, text)
+    return [spellings[each] if isinstance(each, str) else each for each in values]
 
 
 def looks_like_sentence(cell: object) -> bool:

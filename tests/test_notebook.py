@@ -190,7 +190,8 @@ def test_words_and_tokens_keep_the_users_columns_and_index(tiny):
     assert words[words["row"] == 2]["word"].tolist() == [*"猫が寝た。"]
 
     prime, first = PAIRS[0][0], words.loc["z"]
-    assert first["word"].tolist() == ["The", "pilot", "sent", "her", "the", "map", "."]
+    # This tokenizer has no break before the full stop.
+    assert first["word"].tolist() == ["The", "pilot", "sent", "her", "the", "map."]
     for name, context in (("logp", prime), ("logp_unprimed", "")):
         sent = slow.logp("The pilot sent", context) - slow.logp("The pilot", context)
         assert first[name].iloc[2] == pytest.approx(sent, abs=1e-3)

@@ -6,12 +6,16 @@ import logging
 import re
 import shlex
 
+import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import ife
 from ife.corpus.files.alignment import marked_regions
 from ife.records import NO_VERB, UserError
+from ife.scoring.segments import word_segments
 from ife.text_file import find_words
 from tests.command import run_command
 from tests.settings import file_corpus
@@ -90,6 +94,8 @@ def test_a_factor_that_alone_parts_the_versions_of_an_item(read):
     far = WIDE.assign(**{c: WIDE[c] + " Time passed." for c in WIDE.columns[3:6]})
     wide = pd.concat([WIDE.assign(lag=0), far.assign(lag=1)], ignore_index=True)
     assert read(melted(wide, "prime", "condition")) == read(wide)
+    typed = with_cell(LONG.drop(columns="prime_verb"), 1, "overlap", "Same.")
+    assert read(typed) == read(WIDE.drop(columns="prime_verb"))
 
 
 MISTAKES = {
@@ -215,3 +221,34 @@ def test_the_worked_example(tiny, tmp_path, monkeypatch):
             again.table(name).drop(columns="factor"),
             names["result"].table(name).drop(columns="factor"),
         )
+
+
+def test_characters_that_share_a_token_are_one_word():
+    rows = pa.table({"ends": [[2, 3, 4, 5], [1, 2, 4, 5]], "logps": [[-1.0, -2, -4, -8]] * 2})
+    sentence = pd.Series(["妈妈洗碗。"])
+    words = word_segments(sentence, rows, np.array([0]), np.array([1]))
+    found = words.sums(sentence, rows[:1])
+    assert dict(zip(found["name"], found["logp"], strict=True)) == {
+        "妈妈": -1,
+        "洗碗": -6,
+        "。": -8,
+    }
+
+
+def test_a_plain_workbook_reads_as_one_with_formats_does(tmp_path):
+    frame = LONG.assign(rate=1 / 3, odd=LONG.index % 2 == 1, note=[None, 2.0, "#N/A"] * 8)
+    frame.to_excel(plain := tmp_path / "plain.xlsx", index=False, startrow=2, startcol=1)
+    book = openpyxl.load_workbook(plain)
+    book.active["Y1"].number_format = "0%"
+    book.save(tmp_path / "formats.xlsx")
+    one, other = (file_corpus(path=path).build() for path in tmp_path.glob("*.xlsx"))
+    assert (one, one.extras) == (other, other.extras)
+    assert one == file_corpus(path="none").build(WIDE)
+
+
+@pytest.mark.parametrize("mode", [{"name": "finetune", "steps": 1}, "vector"], ids=str)
+def test_a_baseline_and_a_condition_to_keep_serve_in_other_modes(experiment, mode):
+    result = experiment(LONG, mode, study={"by": ["overlap"], "where": "file_item < 4"})
+    effects = result.table("effects")
+    assert list(effects["items"]) == [3, 3]
+    assert effects["after_baseline"].between(0, 1).all()

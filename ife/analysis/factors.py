@@ -20,6 +20,7 @@ from ife.analysis.fitting import MIN_POINTS, Numbers, t_test
 from ife.analysis.statistics import Crossing
 from ife.analysis.uncertainty import Part
 from ife.records import DEMONSTRATION, ITEM_COLUMN, UserError
+from ife.text_file import spelt_alike
 
 Codes: TypeAlias = NDArray[np.intp]
 _Weights: TypeAlias = Mapping[int, int]
@@ -53,7 +54,8 @@ def factor_table(
     is_main = trials["prime_structure"].isin([*structures, DEMONSTRATION])
     factors = {}
     for name, title in titles.items():
-        by_item = table[title][is_main].groupby(trials["item"][is_main])
+        cells = pd.Series(spelt_alike(table[title].tolist()), trials.index)
+        by_item = cells[is_main].groupby(trials["item"][is_main])
         if (varies := by_item.nunique() > 1).any():
             raise UserError(
                 f"The factor '{name}' differs among the trials of item {varies.idxmax()}, and "
@@ -144,10 +146,12 @@ def _samples(items: pd.DataFrame) -> list[list[Codes]]:
     """What another study would draw anew: labels, primes and targets, each from coarse to fine."""
 
     def codes(*columns: Any) -> list[Codes]:
-        return [pd.factorize(items[name], use_na_sentinel=False)[0] for name in columns]
+        """An item with no value is like no other."""
+        found = (pd.factorize(items[name])[0] for name in columns)
+        return [np.where(each < 0, each.max() + 1 + np.cumsum(each < 0), each) for each in found]
 
     labels = [name for name in items if ITEM_COLUMN.fullmatch(str(name))]
-    labels = [name for name in labels if items[name].notna().all() and not items[name].is_unique]
+    labels = [name for name in labels if not items[name].dropna().is_unique]
     # Where verbs are crossed with targets, they and the sets are the samples, as for the verdict.
     has_verbs = items["prime_group"].nunique() >= MIN_POINTS
     is_crossed = not labels and has_verbs and Crossing(items).is_linked
@@ -171,7 +175,7 @@ class _Cells:
         self._signs: Counter[bytes] = Counter()
         for size in range(1, len(chosen) + 1):
             for some in combinations(chosen, size):
-                both = reduce(lambda a, b: pd.factorize(a * len(cell) + b)[0], some, 0 * cell)
+                both = reduce(lambda a, b: pd.factorize(a * (b.max() + 1) + b)[0], some, 0 * cell)
                 self._signs[both.astype(np.intp).tobytes()] -= (-1) ** size
 
     def estimate(self, values: pd.Series, weights: _Weights) -> dict[str, Any]:

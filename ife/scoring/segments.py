@@ -13,8 +13,23 @@ from ife.records import Region
 from ife.text_file import find_words
 
 
-def words_of(sentence: str) -> list[Region]:
-    return [Region(word[0], word.end()) for word in find_words(sentence)]
+def word_segments(sentences: pd.Series, rows: pa.Table, *places: NDArray[Any]) -> "Segments":
+    """`places` find the sentences in `rows`, as with and without a prime.
+
+    Where one token spans two words with no space between, such as two Chinese characters, they
+    count as one word. Otherwise the first would seem certain.
+    """
+    is_first = ~sentences.duplicated().to_numpy()
+    ends = (rows["ends"].take(each[is_first]).to_pylist() for each in places)
+    words: dict[str, list[Region]] = {}
+    for sentence, *token_ends in zip(sentences[is_first], *ends, strict=True):
+        words[sentence], text = [], ""
+        for word in find_words(sentence):
+            text, end = text + word[0], word.end()
+            if not sentence[end : end + 1].strip() or all(end in each for each in token_ends):
+                words[sentence].append(Region(text, end))
+                text = ""
+    return Segments(words)
 
 
 def flat_tokens(rows: pa.Table) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:

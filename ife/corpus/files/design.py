@@ -12,7 +12,7 @@ from ife.corpus.files.alignment import align
 from ife.corpus.files.layouts import Layout, Side, item_column, name_structures
 from ife.corpus.files.table_file import Table, column_name
 from ife.records import TRIALS_PER_ITEM, UserError
-from ife.text_file import group_name, looks_like_sentence
+from ife.text_file import group_name, looks_like_sentence, spelt_alike
 
 _Kind: TypeAlias = tuple[str, str]
 """Of a trial: its prime's condition and its target's, which is "" if its row has both targets."""
@@ -156,15 +156,15 @@ def split_items(
 def _by_item(table: Table, layout: Layout, kinds: list[_Kind], needed: list[_Kind]) -> _Rows:
     """Rows are linked by their item's label or, in a file with none, by their targets."""
     (prime, target), column = layout.sides, item_column(table.header)
-    labels = table.texts(column or target.sentences[0])
+    labels = spelt_alike(table.texts(column or target.sentences[0]))
     main = needed[: 4 if target.label else 2]
     own = [prime.verb, target.verb, *(() if target.label else target.sentences)]
     keys, factors = split_items(
         labels,
         kinds,
         [kind in main for kind in kinds],
-        (table.cells(name) for name in own if name),
-        table.other_columns(layout.columns).values(),
+        (spelt_alike(table.cells(name)) for name in own if name),
+        map(spelt_alike, table.other_columns(layout.columns).values()),
     )
     by_key = {(key, kind): row for row, (key, kind) in enumerate(zip(keys, kinds, strict=True))}
     by_label: dict[tuple[str, _Kind], list[int]] = defaultdict(list)

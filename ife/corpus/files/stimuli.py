@@ -15,7 +15,7 @@ from ife.corpus.files.layouts import ROLES, closest_layout, is_known, item_colum
 from ife.corpus.files.table_file import MAX_ROWS, Table, column_name, open_table
 from ife.corpus.files.written_twins import TwinMaker
 from ife.records import ITEM_COLUMN, MAX_TRIALS, TRIALS_PER_ITEM, Corpus, Item, UserError
-from ife.text_file import looks_like_sentence
+from ife.text_file import looks_like_sentence, spelt_alike
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,7 @@ def _describe(
     """So that a misunderstanding shows before the model loads."""
 
     def levels(values: Sequence[Any]) -> str:
-        found = [str(value) for value in dict.fromkeys(values) if value is not None]
+        found = [str(value) for value in dict.fromkeys(spelt_alike(values)) if value is not None]
         return ", ".join(found) if len(found) <= _MOST_LEVELS_SHOWN else f"{len(found):,} values"
 
     def has_sentences(values: Sequence[Any]) -> bool:

@@ -13,16 +13,14 @@ from typing import Any, NoReturn, TypeAlias
 
 import pandas as pd
 
-from ife.corpus.files.workbook import UNSAVED, Formatted, Sheet, read_xls_or_ods, read_xlsx
+from ife.corpus.files.workbook import UNSAVED, Formatted, Sheet, read_plain, read_xlsx
 from ife.records import UserError, gist
 from ife.text_file import as_displayed, is_missing, read_bytes, read_text
 
 MAX_ROWS, MAX_COLUMNS = 5_000_000, 500
 
 _DELIMITERS = ",;\t|"
-_WORKBOOKS = {".xlsx": read_xlsx, ".xlsm": read_xlsx} | dict.fromkeys(
-    (".xls", ".ods"), read_xls_or_ods
-)
+_WORKBOOKS = {".xlsx": read_xlsx, ".xlsm": read_xlsx} | dict.fromkeys((".xls", ".ods"), read_plain)
 _ROWS_SEARCHED_FOR_HEADER = 30
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14}|(?=\.\d))(\.\d+)?([eE][+-]?\d{1,3})?", re.ASCII)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")

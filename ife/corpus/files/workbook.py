@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
@@ -12,6 +13,11 @@ Sheet: TypeAlias = dict[int, dict[int, str]]
 UNSAVED = "a formula with no saved value"
 
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+# A formula, merged cells, a cell beyond column Z or row 99,999, or a number format.
+_NOT_PLAIN = {
+    "xl/worksheets/": re.compile(rb'<(\w+:)?(f[ >/]|mergeCell )| r="([A-Z]{2}|[A-Z]?\d{6})'),
+    "xl/styles": re.compile(rb'numFmtId="(?!0"|49")'),
+}
 
 
 class Formatted(str):
@@ -19,7 +25,17 @@ class Formatted(str):
 
 
 def read_xlsx(content: bytes) -> dict[str, Sheet]:
-    """With openpyxl, since calamine knows no formats and fills every gap with empty cells."""
+    """Calamine is ten times faster, but knows no formats and fills every gap with empty cells."""
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        found = [
+            pattern.search(book.read(name))
+            for start, pattern in _NOT_PLAIN.items()
+            for name in book.namelist()
+            if name.startswith(start)
+        ]
+    if len(found) > 1 and not any(found):
+        return read_plain(content, "General")
+
     import openpyxl
 
     def load(data_only: bool) -> list[Any]:
@@ -47,7 +63,8 @@ def read_xlsx(content: bytes) -> dict[str, Sheet]:
     return sheets
 
 
-def read_xls_or_ods(content: bytes) -> dict[str, Sheet]:
+def read_plain(content: bytes, number_format: str = "0") -> dict[str, Sheet]:
+    """Where the formats are unknown, as in xls and ods, only a whole number passes for text."""
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -55,8 +72,9 @@ def read_xls_or_ods(content: bytes) -> dict[str, Sheet]:
     for name in book.sheet_names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         rows: Any = sheet.to_python(False, preserve_errors=True)
-        # Formats are unknown here, so only a whole number passes for text.
-        texts = ([_text(getattr(cell, "value", cell), "0") for cell in row] for row in rows)
+        texts = (
+            [_text(getattr(cell, "value", cell), number_format) for cell in row] for row in rows
+        )
         sheets[name] = {number: dict(enumerate(row, 1)) for number, row in enumerate(texts, 1)}
     return sheets
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from ife.records import Corpus
 from ife.runs.folder import RunFolder
 from ife.scoring.scores import Scores
-from ife.scoring.segments import Segments, tokens_of, words_of
+from ife.scoring.segments import Segments, tokens_of, word_segments
 from ife.studies.priming.trials import exposure_column
 
 _TRIALS_AT_ONCE = 100_000
@@ -17,10 +17,10 @@ _KEYS = ["item", "prime_structure", "target_structure"]
 
 
 def write_breakdown(corpus: Corpus, trials: pd.DataFrame, scores: Scores, run: RunFolder) -> None:
-    regions = corpus.target_regions
-    levels = {"word": Segments({s: words_of(s) for s in regions}), "region": Segments(regions)}
     primed_rows = scores.find(exposure_column(corpus), trials["target"])
     unprimed_rows = scores.find("", trials["target"])
+    words = word_segments(trials["target"], scores.rows, primed_rows, unprimed_rows)
+    levels = {"word": words, "region": Segments(corpus.target_regions)}
     labels = trials[_KEYS].astype(dict.fromkeys(_KEYS[1:], "category"))
     token_scores = scores.rows.select(["logps", "ends"]).combine_chunks()
     writers: dict[str, pq.ParquetWriter] = {}
