@@ -124,7 +124,7 @@ def test_the_answer_names_only_a_factor_that_matters():
     items = mixed(np.random.default_rng(2), (20, 20))
     items["priming"] += 0.1 * items["overlap"]
     answer = opening(analyse(trials_of(items), by=["overlap", "group"])).answer
-    assert answer.startswith("It does: ")
+    assert answer.startswith("The model is primed: ")
     assert "depends on overlap" in answer
     assert "is not shown to depend on group" in answer
 
@@ -135,6 +135,10 @@ def test_odd_levels_and_wrong_factors():
     assert list(effects["items"].items()) == [("2", 36), ("10", 1), ("(empty)", 1)]
     assert list(effects["ci_low"].isna()) == [False, True, True]
     assert np.isnan(contrasts["p"]["10 minus 2"])
+    typed = items.assign(n=["Same", "same. ", "A", "a", *["same"] * 34])
+    assert dict(found(typed, "n")[0]["items"]) == {"A": 1, "a": 1, "same": 36}
+    unlabelled = items.assign(file_item=items["file_item"].where(items.index > 0))
+    assert found(unlabelled, "group")[0]["ci_low"]["b"] == found(items, "group")[0]["ci_low"]["b"]
     with pytest.raises(UserError, match="'prime_structure' differs among the trials of item 0"):
         found(items, "prime_structure")
     with pytest.raises(UserError, match="has 300 levels"):

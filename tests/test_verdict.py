@@ -232,7 +232,7 @@ def test_a_task_needs_a_control_and_some_accuracy(rng):
 def test_the_terminal_and_the_page_give_the_answer_first(rng, tmp_path):
     results = analyse(crossed_study(rng, verbs=200, sets=4, slope=-0.05, alone=2))
     findings = priming_findings(results, None, prime_effects(results.pairs)[[]], {})
-    order = ["Does the model favour", "PD prime: X v0 it", "PD is the prepositional", "It does: "]
+    order = ["Does the model favour", "PD prime: X v0 it", "PD is the prepositional", "is primed: "]
     order += ["so the inverse frequency effect is found.", "PD-PD is found"]
     places = list(map(" ".join(findings.summary.split()).index, order))
     assert places == sorted(places)

@@ -8,13 +8,21 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ife.report.drawing import figure_style
+from ife.report.drawing import add_fonts, figure_style
 from ife.report.templates import TEMPLATES
 from ife.runs.folder import RunFolder
-from ife.runs.labels import title_of
+from ife.runs.labels import shown, title_of
 from ife.runs.sharing import shareable
 
 _DETAILS = ("model", "mode", "corpus", "scoring", "hardware", "versions", "config")
+
+
+def report_title(record: dict[str, Any]) -> str:
+    """In a sweep, with the settings that tell this job from the others."""
+    title, swept = title_of(record), record.get("swept", {})
+    named = title.replace(",", " ").split()
+    settings = (f"{key}={shown(value)}" for key, value in swept.items() if value not in named)
+    return ", ".join([title, *settings])
 
 
 @dataclass(frozen=True)
@@ -35,10 +43,11 @@ class Findings:
         with figure_style():
             figure = self.drawings[name]()
             figure.suptitle(title, fontsize=11, wrap=True)
+            add_fonts(figure)
         return figure
 
     def write(self, run: RunFolder) -> None:
-        title, images = title_of(run.record), {}
+        title, images = report_title(run.record), {}
         for name, table in self.tables.items():
             run.write(f"{name}.csv", table)
         for name in self.drawings:

@@ -41,13 +41,15 @@ def opening(results: Results) -> Opening:
         not_more = "a hard demonstration helps little or no more than an easy one"
         example = [("demonstration", first["prime"]), ("target", first["target"])]
         terms = "A demonstration is hard if the model finds its answer unlikely."
-        lead = ("This run does not show that it helps", "It helps", "It hinders")[side]
+        lead = ("This run shows no clear help", "A demonstration helps", "A demonstration hinders")[
+            side
+        ]
         priming = f"{lead}: the log-prob of the next answer changes by {effect}."
     else:
         one, other = structures
         question = "Does the model favour the structure that it has just met"
-        more = "a prime that is unexpected for its verb primes more"
-        not_more = "a prime that is unexpected for its verb primes little or no more"
+        more = "a more surprising prime has a larger effect"
+        not_more = "a more surprising prime has little or no extra effect"
         example = [(f"{name} prime", item["prime"][name]) for name in structures]
         example += [(f"{one} target", first["target"]), (f"{other} target", first["target twin"])]
         named = [f"{s} is the {_MEANINGS[s.lower()]}" for s in structures if s.lower() in _MEANINGS]
@@ -55,7 +57,11 @@ def opening(results: Results) -> Opening:
             f"{' and '.join(named)}{'. ' * bool(named)}The {one} share is the {one} target's "
             "probability, divided by that of both targets."
         )
-        lead = ("This run does not show that it does", "It does", "It favours the other one")[side]
+        lead = ("This run shows no clear priming", "The model is primed", "Priming is reversed")[
+            side
+        ]
+        if not results.leads_with_priming:
+            terms += " A prime is surprising if its verb prefers the other structure."
         way = "lower" if effect.mean < 0 else "higher"
         priming = (
             f"{lead}: the {one} share is {100 * abs(effect.mean):.1f} percentage points {way} "
@@ -67,7 +73,7 @@ def opening(results: Results) -> Opening:
         )
         second = _about_factors(results)
     else:
-        question += f", and is it true that {more}"
+        question += f"? And is it true that {more}"
         wording = {"plain": more, "more": more.capitalize(), "not_more": not_more.capitalize()}
         second = _ABOUT_THE_EFFECT[results.verdict.ife].format(**wording)
     return Opening(f"{question}?", example, terms, f"{priming} {second}")
