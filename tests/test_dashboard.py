@@ -351,7 +351,7 @@ def test_users_text_stays_text_in_the_exports(tmp_path):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
 def test_the_latex_compiles_within_the_width_of_the_text(tmp_path):
     write_run(tmp_path / "0")
-    write_run(tmp_path / "1", "addition", model__name="50%_&#\\{ ~^ [x] $ é " * 6)
+    write_run(tmp_path / "1", "addition", model__name="a\\b " + "50%_&#{ ~^ [x] $ é " * 9)
     compare(tmp_path)
     text = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{d-table1}"
     (tmp_path / "paper.tex").write_text(text + r"\end{document}")
@@ -416,7 +416,7 @@ def test_a_repeated_run_is_no_further_seed(tmp_path):
         write_tuned(tmp_path / str(name), lr)
     with opened(compare(tmp_path).page) as page:
         (slopes, *_), _ = plotted(page, "sweep")["Slope in PD-PD"]
-        assert "(a later run repeats it): lr=0.0001." in page.inner_text("#sweep")
+        assert "(another run repeats it): lr=0.0001." in page.inner_text("#sweep")
     assert min(slopes["error_y"]["array"]) > 0.01
 
 
@@ -490,6 +490,17 @@ def test_the_command_reads_released_folders_without_torch(tmp_path):
         for traces, layout in plotted(page, "verdicts").values():
             assert all("earlier rule" in text for text in traces[0]["text"])
             assert "slope of adjusted" in layout["xaxis3"]["title"]["text"]
+
+
+def test_a_number_that_no_figure_could_draw_costs_only_its_run(tmp_path):
+    priming = {"mean": 0.1, "ci_low": 0.2, "ci_high": 0.3, "n": 22}
+    write_run(tmp_path / "0", record={"priming_effect": priming})
+    for name in "12":
+        write_run(tmp_path / name)
+    fits = results_for(0.0, 0).fits
+    write_table(fits.assign(slope=fits["slope"] + 1), tmp_path / "1" / "fits.csv")
+    statuses = write_dashboard([tmp_path], tmp_path / "d.html").statuses
+    assert statuses == {"finished": 1, "unreadable": 2}
 
 
 def test_a_page_of_failures_alone_still_opens(tmp_path):

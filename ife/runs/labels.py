@@ -112,7 +112,7 @@ def label(run: Settings, keys: Sequence[str]) -> str:
     parts = [
         shown(run[key]) if key in _NAMES else f"{key.rpartition('.')[2]}={shown(run[key])}"
         for key in keys
-        if run.get(key) is not None
+        if run.get(key) is not None and (key, run[key]) != ("study.name", "priming")
     ]
     return ", ".join(parts or (run[key] for key in _NAMES[:3] if key in run))
 

@@ -99,8 +99,9 @@ addEventListener("beforeprint", () => {
 
 // The title, the legend and the axes' names are all in the drawing, so that its SVG is complete.
 function chart(title, traces, { height = 200, letters = 46, margin = {}, legendRows, ...layout }, ...beside) {
-  const names = traces.filter(trace => trace.name).map(trace => trace.name);
-  const rows = legendRows ?? Math.ceil(names.length / 3);
+  const names = traces.filter(trace => trace.name).map(trace => trace.name.split("<br>"));
+  const across = Math.max(1, Math.floor(50 / (7 + Math.max(0, ...names.flat().map(line => line.length)))));
+  const rows = legendRows ?? chunks(names, across).reduce((sum, row) => sum + Math.max(...row.map(lines => lines.length)), 0);
   const heading = wrapped(title, letters), top = 20 + 17 * heading.length, legend = 20 * rows;
   const margins = { l: 58, r: 12, b: 44, ...margin, t: top + legend };
   const whole = height + margins.t + margins.b;

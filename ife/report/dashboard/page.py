@@ -102,7 +102,10 @@ def write_dashboard(
         "formula": CELL_START + FORMULA,
     }
     template = TEMPLATES.get_template("dashboard/page.html")
-    page = template.render(data=data, names=contents, plotly=get_plotlyjs())
+    names = [key for key in ("model.name", "mode.name", "corpus.name") if key not in keys]
+    known = [run.settings for run in runs if run.settings]
+    common = [str(known[0][key]) for key in names if known and all(key in run for run in known)]
+    page = template.render(data=data, names=contents, common=common, plotly=get_plotlyjs())
 
     _clear_earlier_dashboard(out, list(contents))
     out.write_text(page, encoding="utf-8")  # first, since it lists the others

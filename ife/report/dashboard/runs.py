@@ -91,6 +91,8 @@ def _read(run: RunFolder) -> Run:
     _require_numbers(fits[_FIT_NUMBERS], "fits.csv")
     _require_numbers(groups.filter(regex="^(published_|answer_tokens$)"), "groups.csv")
     _require_numbers(groups[["bias", *values] if values else []], "groups.csv")
+    if not fits["slope"].between(fits["ci_low"], fits["ci_high"]).all():
+        raise ValueError("fits.csv has a slope outside its interval")
     is_fitted = record["verdict"]["conditions"] or values
     lacks_fits = is_fitted and set(groups.filter(regex="^(published|log_odds|adjusted)_")) - {
         *values
@@ -115,8 +117,9 @@ def _summary(record: dict[str, Any]) -> dict[str, Any]:
     verdict, priming = record["verdict"], record["priming_effect"]
     measured, is_earlier = record["corpus"]["structures"][0], "net" not in verdict
     is_task, loss = measured == ANSWER, record.get("prime_loss") or {}
-    if _number(priming["mean"]) is None:
-        raise ValueError("run.json has no priming effect")
+    ends = [priming[name] for name in ("ci_low", "mean", "ci_high") if priming[name] is not None]
+    if _number(priming["mean"]) is None or ends != sorted(ends):
+        raise ValueError("run.json has no priming effect within its interval")
     drift = _number(record.get("drift", {}).get("mean"))
     return {
         "verdict": str(verdict["ife"]),

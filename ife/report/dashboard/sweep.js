@@ -24,10 +24,11 @@ function drawSweep({ shown, statistic, axis }) {
   const placed = placesOn(axis, shown);
   const usable = placed.filter(place => place.run.verdict || (place.run.status === "diverged" && place.x != null));
   // A repeated run is no further seed.
-  const places = groupBy(usable, p => JSON.stringify([p.line, p.tick, p.run.settings.seed, p.run.decides])).map(same => same.at(-1));
+  const places = groupBy(usable, p => JSON.stringify([p.line, p.tick, p.run.settings.seed]))
+    .map(same => same.findLast(p => p.run.is_earlier === false) ?? same.at(-1));
   const lines = distinct(places.filter(place => place.x != null).map(place => place.line));
   const drawn = new Set(places.filter(place => lines.includes(place.line)).map(place => place.run));
-  const reason = run => (run.status !== "finished" ? run.status : usable.some(p => p.run === run && lines.includes(p.line)) ? "a later run repeats it" : "it has no place on this axis");
+  const reason = run => (run.status !== "finished" ? run.status : usable.some(p => p.run === run && lines.includes(p.line)) ? "another run repeats it" : "it has no place on this axis");
   const charts = chunks(lines, SHAPES.length).flatMap(some => sweepCharts(axis, some, places.filter(place => some.includes(place.line)), statistic));
   const slopeless = [...drawn].filter(run => run.verdict && !fitsOf(run, statistic).length).map(run => [run, "of the slopes, since it has none"]);
   fill("sweep", charts, [...shown.filter(run => !drawn.has(run)).map(run => [run, reason(run)]), ...slopeless]);
@@ -41,8 +42,8 @@ function sweepCharts({ key, isNumeric }, lines, places, statistic) {
   const range = isNumeric ? paddedRange(xs) : [-0.5, xs.length - 0.5], span = range[1] - range[0];
   const ticks = xs.reduce((kept, x, i) => (isNumeric && kept.length && x - xs[kept.at(-1)] < span / 20 ? kept : [...kept, i]), []);
   const texts = ticks.map(i => columns[i][0].tick), longest = Math.max(...texts.map(text => text.length));
-  const isSlanted = longest * ticks.length > 36;
-  const xaxis = { range, tickvals: ticks.map(i => xs[i]), ticktext: texts.map(text => wrapped(text, 30).join("<br>")), tickangle: isSlanted ? -40 : 0, zeroline: false, ...titled(key) };
+  const tickangle = longest * ticks.length <= 36 ? 0 : longest > 12 ? -90 : -40;
+  const xaxis = { range, tickvals: ticks.map(i => xs[i]), ticktext: texts.map(text => wrapped(text, 28).join("<br>")), tickangle, ticklabeloverflow: "allow", zeroline: false, ...titled(key) };
   const dodged = place => at(place.x) + (span / 70) * (lines.indexOf(place.line) - (lines.length - 1) / 2);
 
   // The shade covers the values at which no run came through unharmed.
@@ -79,8 +80,7 @@ function sweepCharts({ key, isNumeric }, lines, places, statistic) {
         damaged.length && extra("damaged", damaged.map(dodged), damaged.map(p => p.value), "ring"),
       ].filter(Boolean);
     });
-    const legendRows = traces.filter(trace => trace.name).flatMap(trace => trace.name.split("<br>")).length + Math.ceil(keys.size / 2);
-    const margin = { b: 44 + (isSlanted ? 3.6 * Math.min(longest, 30) : 0) };
-    return chart(panel[0].title, [...traces, ...keys.values()], { xaxis, yaxis: { rangemode: "tozero", ...titled(panel[0].unit) }, shapes, annotations, legendRows, margin });
+    const margin = { b: 44 + (Math.abs(tickangle) / 15) * Math.min(longest, 28) };
+    return chart(panel[0].title, [...traces, ...keys.values()], { xaxis, yaxis: { rangemode: "tozero", ...titled(panel[0].unit) }, shapes, annotations, margin });
   });
 }

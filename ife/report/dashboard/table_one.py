@@ -126,8 +126,9 @@ def _latex_table(statistic: str, fits: dict[int, list[Any]], runs: Sequence[Run]
         if statistic == summary["decides"]:
             title += f": {summary['verdict']}" + " (earlier rule)" * summary["is_earlier"]
         title = title.translate(_LATEX_SPECIALS)
-        wide = rf"\multicolumn{{{len(names)}}}{{@{{}}p{{\linewidth}}@{{}}}}{{{title}}}"
-        lines = [r"\midrule", _latex_row([wide])]
+        # With no width of its own, it does not stretch a column.
+        box = rf"\makebox[0pt][l]{{\parbox[t]{{\linewidth}}{{\raggedright {title}\strut}}}}"
+        lines = [r"\midrule", _latex_row([box])]
         for row in rows:
             numbers = [row.intercept, row.r2, row.rmse]
             numbers += [row.paper_slope, row.paper_intercept] * with_paper
@@ -139,7 +140,9 @@ def _latex_table(statistic: str, fits: dict[int, list[Any]], runs: Sequence[Run]
             ]
             lines.append(_latex_row(cells))
         parts[int(number)] = "\n".join([*lines, ""])
-    return LatexTable("\n".join([*head, ""]), parts, "\\bottomrule\n\\end{tabular*}\\par}\n\n")
+    return LatexTable(
+        "\n".join([*head, ""]), parts, "\\bottomrule\n\\end{tabular*}\\par\\medskip}\n\n"
+    )
 
 
 def _latex_row(cells: Sequence[str]) -> str:

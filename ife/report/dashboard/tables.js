@@ -47,12 +47,16 @@ function drawDifferences({ judged, statistic, baseline }) {
     if (run.corpus === baseline.corpus) return run.settings["study.where"] === baseline.settings["study.where"] ? "the same" : "other trials of it";
     return element("b", {}, `differs${keys.length ? `, in ${keys.includes("corpus.name") ? "corpus.name" : keys.join(", ")}` : ""}`);
   };
-  const compared = new Set([baseline?.id, ...rows.map(row => row.run)]);
+  const reason = run => {
+    const own = rows.filter(row => row.run === run.id);
+    if (!baseline) return "no run that is shown can be the baseline";
+    return !own.length ? "it measures something else" : own.length === 1 && "of the slopes, since it has none like the baseline's";
+  };
   fill("differences", tableByRun(rows, [["corpus", corpusOf, "text"]], [
     ["measure", row => `${row.statistic}, ${row.condition}`, "left"],
     ["difference", row => signed(row.difference) + row.stars, "left"],
     ["95% interval", row => interval(row.ci_low, row.ci_high) || "not given"],
-  ]), judged.filter(run => !compared.has(run.id)).map(run => [run, baseline ? "it measures something else" : "no run that is shown can be the baseline"]));
+  ]), judged.filter(run => run !== baseline).map(run => [run, reason(run)]).filter(([, words]) => words));
   byId("differences").hidden = judged.length < 2;  // another baseline may have rows
   offerFile("differences-csv", "differences.csv", () => asCsv(rows.map(row => ({ ...row, run: runs[row.run].label, baseline: baseline.label }))));
 }
