@@ -14,16 +14,20 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
+from ife.backends.tree.check import FASTEST_FIRST
+from ife.backends.tree.plain import PlainScorer
 from ife.records import UserError
 from tests.settings import local_model
 from tests.test_scoring import REQUESTS, slow_sums, sums
 from tests.tiny_models import llama_tokenizer
 
+WAYS = [way.__name__ for way in (*FASTEST_FIRST, PlainScorer)]
 SMALL = {
     64: "hidden_size intermediate_size moe_intermediate_size ffn_dim d_model dff ffn_hidden_size "
     "word_embed_proj_dim shared_expert_intermediate_size shared_intermediate_size lru_width "
     "intermediate_size_mlp decoder_ffn_dim attention_hidden_size expert_ffn_hidden_size",
-    16: "head_dim kv_lora_rank q_lora_rank v_head_dim rotary_dim kv_channels",
+    16: "head_dim kv_lora_rank q_lora_rank v_head_dim rotary_dim kv_channels "
+    "mamba_chunk_size chunk_size mamba_d_state ssm_state_size state_size",
     8: "qk_rope_head_dim qk_nope_head_dim",
     4: "num_hidden_layers num_attention_heads num_key_value_heads num_local_experts num_experts "
     "n_routed_experts depth",
@@ -58,6 +62,10 @@ def shrink(kind, folder):
     llama_tokenizer().save_pretrained(folder)
 
 
+def way_of(model):
+    return type(model._scorer.current).__name__
+
+
 def outcome(kind, folder):
     requests = REQUESTS[:8]
     try:
@@ -68,15 +76,19 @@ def outcome(kind, folder):
     try:
         model = local_model(name=folder, device="cpu").load()
         error = np.abs(np.subtract(sums(model, requests), expected)).max()
-        path = model.describe()["scoring"]["path"]
-        if path == "plain":  # in 16 bits the check is looser, and must still say no
-            model = local_model(name=folder, device="cpu", dtype="bfloat16").load()
-            sums(model, requests)
-            path = "plain" if model.describe()["scoring"]["path"] == "plain" else "WRONG in 16 bits"
     except UserError:
         return "refused"
     except Exception as crash:
         return f"WRONG: {crash!r}"
+    path = way_of(model)
+    try:  # in 16 bits the check is looser, and must still make the same choice
+        model = local_model(name=folder, device="cpu", dtype="bfloat16", cpu_kernels=False).load()
+        sums(model, requests)
+        if (other := way_of(model)) != path:
+            is_faster = WAYS.index(other) < WAYS.index(path)
+            path += f", {'WRONG' if is_faster else 'but'} {other} in 16 bits"
+    except UserError as refusal:
+        path += f", but in 16 bits: {refusal}"
     return path if error < 1e-3 else f"WRONG by {error:.2g}"
 
 

@@ -286,13 +286,12 @@ def test_ctrl_c_at_the_worst_moment_leaves_the_model_as_it_was(tiny, tmp_path, m
     assert (sums(model, FEW), list(model.network.state_dict())) == (before, names)
 
 
-def test_a_peft_that_ignores_the_swapped_factors_is_caught(tiny, monkeypatch):
-    def forward(layer, x):  # as if it kept its own references
-        first, second = vars(layer).setdefault("own", (layer.lora_A.default, layer.lora_B.default))
-        return layer.base_layer(x) + second(first(x))
+def test_a_peft_that_applies_its_factors_differently_is_caught(tiny, monkeypatch):
+    def unscaled(layer, x):
+        return layer.base_layer(x) + layer.lora_B.default(layer.lora_A.default(x))
 
-    monkeypatch.setattr(peft.tuners.lora.Linear, "forward", forward)
-    with pytest.raises(UserError, match="does not apply LoRA as ife expects"):
+    monkeypatch.setattr(peft.tuners.lora.Linear, "forward", unscaled)
+    with pytest.raises(UserError, match="does not apply LoRA to this model as ife expects"):
         run(finetune("lora"), local_model(name=tiny()).load())
 
 

@@ -11,6 +11,8 @@ from ife.backends import memory
 from ife.backends.hf import devices
 from ife.backends.hf.placement import Placement
 from ife.backends.server.reader import PROBE, Reader
+from ife.backends.tree.plain import next_token_logps
+from ife.modes.finetune.lora import lora_update
 from ife.records import Need, RefusedText, Request, UserError
 from tests.completion_server import serving
 from tests.settings import local_model, server_model
@@ -105,6 +107,19 @@ def test_tf32_and_cudnn_attention_are_off_while_a_model_runs(tiny):
     finally:
         torch.set_float32_matmul_precision("highest")
     assert seen == {(False, False)}
+
+
+def test_lora_loses_no_small_gradients_in_float16(tiny):
+    def gradient(dtype):
+        model = local_model(name=tiny(), dtype=dtype, device="cpu").load()
+        with lora_update(model, 8, 16, 0) as update:
+            weights = update.start(1)
+            logps = next_token_logps(model.network, torch.tensor([[1, 300, 310, 320]]), 1)
+            (1e-6 * logps.sum()).backward()  # as faint as in the far layers of a large model
+        return torch.cat([weight.grad.flatten() for weight in weights])
+
+    exact = gradient("float32")
+    assert (gradient("float16") - exact).norm() < 0.02 * exact.norm()
 
 
 def served(server, **settings):

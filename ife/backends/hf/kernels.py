@@ -45,10 +45,11 @@ def _packed(weight: Tensor) -> Tensor:
 class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, packed: Tensor | None
+        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, packed: list[Tensor]
     ) -> Tensor:
         ctx.save_for_backward(inputs if weight.requires_grad else None, weight)
-        return _linear(inputs, weight if packed is None else packed, bias)
+        ctx.packed = packed
+        return _linear(inputs, packed[0] if packed else weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
@@ -64,7 +65,9 @@ class _Differentiable(torch.autograd.Function):
             else:
                 for_weight = _linear(inputs.T.contiguous(), rows.T, None).T
         return (
-            _linear(gradient, weight.T, None) if wants_inputs else None,
+            _linear(gradient, ctx.packed[1] if ctx.packed[1:] else weight.T, None)
+            if wants_inputs
+            else None,
             for_weight,
             rows.sum(0) if wants_bias else None,
             None,
@@ -76,7 +79,7 @@ class _Kernel:
 
     def __init__(self, layer: LinearLayer) -> None:
         self._layer = layer
-        self.packed: Tensor | None = None
+        self.packed: list[Tensor] = []  # for the forward pass, and then for the backward one
 
     @property
     def weight(self) -> Tensor:  # [outputs, inputs]
@@ -101,27 +104,23 @@ class CpuKernels:
     def name(self) -> str:
         return "onednn" if self._kernels else "torch"
 
-    def linear(self, inputs: Tensor, weight: Tensor) -> Tensor:
-        """`torch.nn.functional.linear`, for a weight outside the model's own layers."""
-        if not self._kernels:
-            return nn.functional.linear(inputs, weight)
-        output: Tensor = _Differentiable.apply(inputs, weight, None, None)
-        return output
-
     @contextmanager
-    def packed_weights(self) -> Iterator[None]:
+    def packed_weights(self, for_gradients: bool = False) -> Iterator[None]:
         """Use copies of the weights in oneDNN's layout. No weight may change within this block."""
-        unpacked = [kernel for kernel in self._kernels if kernel.packed is None]
-        has_room = 2 * sum(k.weight.nbytes for k in unpacked) <= free_host_bytes()
-        if not (self.may_copy_weights and has_room):
-            unpacked = []
+        unpacked = [kernel for kernel in self._kernels if not kernel.packed]
+        size = sum(kernel.weight.nbytes for kernel in unpacked)
+        copies = (
+            min(1 + for_gradients, free_host_bytes() // (2 * size or 1)) * self.may_copy_weights
+        )
         try:
             for kernel in unpacked:
-                kernel.packed = _packed(kernel.weight)
+                kernel.packed = list(
+                    map(_packed, [kernel.weight, kernel.weight.T][: max(copies, 0)])
+                )
             yield
         finally:
             for kernel in unpacked:
-                kernel.packed = None
+                kernel.packed = []
 
 
 def _is_right_and_faster(dtype: torch.dtype) -> bool:

@@ -31,6 +31,11 @@ def bytes_saved(outline: PreTrainedModel, bits: str, width: int) -> float:
     return (width - _BYTES_PER_WEIGHT[bits]) * sum(layer.weight.numel() for layer in layers)
 
 
+def loss_scale(network: PreTrainedModel) -> int:
+    """In float16, small gradients vanish unless the loss is multiplied by this."""
+    return 64 if network.dtype == torch.float16 else 1
+
+
 def quantized_layers(network: nn.Module) -> dict[str, Any]:
     return {
         name: layer

@@ -17,6 +17,7 @@ from transformers import PreTrainedModel
 from ife.backends.hf import devices
 from ife.backends.hf.encoding import Encoded
 from ife.backends.tree.packing import Answers, Indices, PrefixTree
+from ife.backends.tree.plain import log_softmax_
 from ife.backends.tree.scorer import BatchLimit, Collect, Launch, TokenLogps, score_now
 
 
@@ -119,9 +120,7 @@ class PassScorer(ABC):
 
     def _logps(self, logits: Tensor, answers: Answers) -> Tensor:
         """Nothing here reads a value back, so a GPU runs a whole batch unattended."""
-        logits = logits.float()
-        # In place on a CPU, where fresh memory costs more than the arithmetic.
-        logps = torch.log_softmax(logits, -1, out=logits if logits.is_cpu else None)
+        logps = log_softmax_(logits.float())
         return logps[self._send(answers.rows), self._send(answers.tokens)]
 
     def _send(self, array: NDArray[Any]) -> Tensor:

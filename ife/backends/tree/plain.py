@@ -1,7 +1,7 @@
 """One sequence at a time through the model as it stands: the reference, and the fallback."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -12,21 +12,32 @@ from ife.backends.hf.encoding import MARK, Encoded
 from ife.backends.tree.scorer import Collect, Launch
 
 
+@full_precision()
 def next_token_logps(network: nn.Module, tokens: Tensor, first_scored: int) -> Tensor:
     """[rows, length] tokens -> the log-probs of those from index `first_scored` on."""
-    return of_next_tokens(next_token_logits(network, tokens, first_scored).log_softmax(-1), tokens)
+    logits = network(input_ids=tokens[:, :-1], use_cache=False).logits.float()
+    logps: Tensor = _LogProbs.apply(logits, tokens[:, 1:, None] % MARK)
+    return logps[:, first_scored - 1 :]
 
 
-@full_precision()
-def next_token_logits(network: nn.Module, tokens: Tensor, first_scored: int) -> Tensor:
-    logits: Tensor = network(input_ids=tokens[:, :-1], use_cache=False).logits
-    return logits[:, first_scored - 1 :].float()
+class _LogProbs(torch.autograd.Function):
+    """The logits' memory holds their log-softmax and then their gradient, which spares 3 copies."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, tokens: Tensor) -> Tensor:
+        ctx.tokens = tokens.to(logits.device)
+        ctx.logps = log_softmax_(logits.detach())
+        return ctx.logps.gather(-1, ctx.tokens).squeeze(-1)  # type: ignore[no-any-return]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        logps, gradient = vars(ctx).pop("logps"), gradient[..., None]
+        return logps.exp_().mul_(-gradient).scatter_add_(-1, ctx.tokens, gradient), None
 
 
-def of_next_tokens(values: Tensor, tokens: Tensor) -> Tensor:
-    """From values for the whole vocabulary, those of the last tokens of each row."""
-    first_scored = tokens.shape[1] - values.shape[1]
-    return values.gather(-1, tokens[:, first_scored:, None] % MARK).squeeze(-1)
+def log_softmax_(logits: Tensor) -> Tensor:
+    """In place on a CPU, where fresh memory costs more than the arithmetic."""
+    return torch.log_softmax(logits, -1, out=logits if logits.is_cpu else None)
 
 
 class PlainScorer:

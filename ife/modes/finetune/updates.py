@@ -57,7 +57,7 @@ def full_update(model: LanguageModel) -> Iterator[Update]:
 
 
 @contextmanager
-def restoring(model: LanguageModel, restore: Callable[[], None]) -> Iterator[None]:
+def restoring(model: LanguageModel, restore: Callable[[], object]) -> Iterator[None]:
     """Ends with `restore`, which starts again if Ctrl-C cuts it short, and with frozen weights.
 
     In a notebook the model lives on, and its later scores are stored under its name.

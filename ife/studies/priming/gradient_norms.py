@@ -12,6 +12,7 @@ from torch import Tensor
 from ife.backends.hf.devices import full_precision
 from ife.backends.hf.language_model import LanguageModel
 from ife.backends.hf.layers import blocks_of
+from ife.backends.hf.precision import loss_scale
 from ife.backends.tree.plain import next_token_logps, padded
 from ife.modes.finetune.updates import restoring
 from ife.modes.mode import Batches, Mode
@@ -30,7 +31,7 @@ class GradientNorms(Mode, frozen=True):
         # Layer 0 has what lies outside the blocks: the embeddings, the last norm and the head.
         layer_of = {w: layer for layer, block in enumerate(blocks, 1) for w in block.parameters()}
         norms: dict[int, list[Tensor]] = defaultdict(list)
-        scale = 64 if model.network.dtype == torch.float16 else 1  # or small gradients would vanish
+        scale = loss_scale(model.network)
 
         def measure(weight: Any) -> None:
             # By rows first: one float32 sum over millions of squares would lose the small ones.
