@@ -31,8 +31,8 @@ SMALL = {
     8: "qk_rope_head_dim qk_nope_head_dim",
     4: "num_hidden_layers num_attention_heads num_key_value_heads num_local_experts num_experts "
     "n_routed_experts depth",
-    2: "num_experts_per_tok",
-    1: "n_group topk_group bos_token_id first_k_dense_replace",
+    2: "num_experts_per_tok attn_layer_period layer_group_size",
+    1: "n_group topk_group bos_token_id first_k_dense_replace attn_layer_offset",
     0: "pad_token_id",
     600: "vocab_size vocab_size_per_layer_input",
     0.1: "initializer_range",

@@ -247,10 +247,10 @@ def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path, tiny):
     site = tmp_path / "site"
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, ROOT]
     subprocess.run(install, check=True, capture_output=True)
-    settings = f"model.name={tiny('gpt2')}", "corpus=nopronoun", "wandb.mode=disabled", *SMALL
-    process = run_command(tmp_path, *settings, PYTHONPATH=str(site))
+    settings = f"model={tiny('gpt2')}", "corpus=nopronoun", "wandb.mode=disabled", *SMALL
+    process = run_command(tmp_path, "-m", *settings, PYTHONPATH=str(site))
     assert process.returncode == 0, process.stderr
-    (folder,) = job_folders(tmp_path / "outputs")
+    (folder,) = job_folders(tmp_path / "multirun")
     assert str(site / "ife" / "conf") in (folder / ".hydra" / "hydra.yaml").read_text()
     assert (site / "ife" / "modes" / "finetune" / "filler.txt").is_file()
     assert Path(folder / "report.html").is_file()

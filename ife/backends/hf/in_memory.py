@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
 from types import MethodType
@@ -38,8 +38,8 @@ _SAVE_IT = "Save it with save_pretrained, and load its folder."
 @dataclass(frozen=True)
 class InMemoryModel:
     settings: LocalModel
-    network: nn.Module
-    tokenizer: PreTrainedTokenizerBase
+    network: nn.Module = field(repr=False)
+    tokenizer: PreTrainedTokenizerBase = field(repr=False)
 
     copies_share_work: ClassVar[bool] = False
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import PreTrainedModel
 
 from ife.backends.hf.encoding import Encoded
@@ -24,11 +24,12 @@ def largest_gap(one: Sequence[TokenLogps], other: Sequence[TokenLogps]) -> float
 class Rounding:
     """No fixed bound suits all models: in one type, Pythia rounds 20 times as much as GPT-2.
 
-    So a model's rounding is measured, by moving the last bit of its embeddings at random.
+    So a model's rounding is measured, by moving the last bit of its first and last states.
     """
 
     def __init__(self, network: PreTrainedModel, plain: Scorer) -> None:
         self._embeddings, self._plain = network.get_input_embeddings(), plain
+        self._head = network.get_output_embeddings()
         # Quantized layers may round their inputs, by amounts that depend on the whole batch.
         is_quantized = getattr(network, "hf_quantizer", None) is not None
         self._step = torch.finfo(torch.bfloat16 if is_quantized else network.dtype).eps
@@ -52,9 +53,12 @@ class Rounding:
     def _disturbed(self, sequences: Sequence[Encoded], seed: int) -> list[TokenLogps]:
         generator = torch.Generator().manual_seed(seed)
 
-        def disturb(_: nn.Module, __: object, embedded: Tensor) -> Tensor:
-            steps = torch.randint(-1, 2, embedded.shape, generator=generator)
-            return embedded * (1 + self._step * steps).to(embedded)
+        def disturb(state: Tensor) -> Tensor:
+            steps = torch.randint(-1, 2, state.shape, generator=generator)
+            return state * (1 + self._step * steps).to(state)
 
-        with self._embeddings.register_forward_hook(disturb):
+        with (
+            self._embeddings.register_forward_hook(lambda _, __, output: disturb(output)),
+            self._head.register_forward_pre_hook(lambda _, inputs: disturb(inputs[0])),
+        ):
             return score_now(self._plain, sequences)
