@@ -215,13 +215,14 @@ def _pair(number: int, pair: Any) -> list[str]:
     else:  # a set has no order, and a string's parts are letters
         parts = list(pair) if isinstance(pair, tuple | list | np.ndarray) else []
     texts = [as_displayed(part) for part in parts if isinstance(part, str)]
-    if (
-        len(parts) != 2
-        or len(texts) != 2
-        or not texts[1]
-        or any(map(is_missing, filter(None, texts)))
-    ):
+    if len(parts) != 2 or len(texts) != 2 or not texts[1]:
         raise UserError(f"Pair {number} is {pair!r}. Give a `prime` and a `target`, as text.")
+    for text in texts:
+        if text and is_missing(text, is_sentence=False):
+            raise UserError(
+                f"Pair {number} has {text!r}, which looks like a missing value. Fill it or leave "
+                "the pair out."
+            )
     return texts
 
 

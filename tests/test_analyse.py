@@ -147,3 +147,25 @@ def test_a_map_is_drawn_again_and_a_failed_run_is_named(experiment, tmp_path):
         experiment(small(size=1), folder=tmp_path)
     with pytest.raises(ife.UserError, match="has no scores"):
         ife.analyse_trials(tmp_path)
+
+
+def test_odd_columns_of_a_frame_are_kept_and_a_named_run_is_that_run_alone(run, tmp_path):
+    odd = run.trials.drop(columns="prime_loss_after").assign(
+        tokens=lambda t: t["target"].str.split(), mixed=lambda t: [1, "a"] * (len(t) // 2)
+    )
+    first = ife.analyse_trials(pd.concat([odd, odd[["mixed"]]], axis=1), folder=tmp_path)
+    assert {"tokens", "mixed", "mixed_"} < set(first.trials)
+    inner = ife.analyse_trials(tmp_path, folder=tmp_path / "inner")
+    for again in (first, inner, ife.analyse_trials(tmp_path)):
+        pd.testing.assert_series_equal(slopes(again), slopes(run))
+    with pytest.raises(ife.UserError, match="scored elsewhere"):
+        ife.analyse_trials([tmp_path, inner.folder])
+
+
+def test_seeds_that_train_on_the_same_sets_keep_them(experiment, caplog):
+    corpus = {"name": "wide", "verbs": 4, "sets": 2, "targets_per_set": 2, "seed": 7}
+    mode = {"name": "finetune", "steps": 1}
+    runs = [experiment(corpus | {"targets_per_verb": 2}, mode, seed=seed) for seed in (0, 1)]
+    assert "corpus.targets_per_verb has no effect with corpus.design=crossed" in caplog.text
+    pooled = ife.analyse_trials([each.folder for each in runs]).trials
+    assert pooled[["seed", "set", "item"]].nunique().tolist() == [2, 2, 32]

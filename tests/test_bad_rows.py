@@ -116,6 +116,7 @@ def test_twins_that_differ_by_design_are_read_but_not_once_swapped(read, layout,
         ["ловить", "Мышь ловится кошкой.", "Кошка ловит мышь."],
         ["물다", "소가 개에게 물렸다.", "개가 소를 물었다."],
         ["ajaa", "Kissaa ajettiin pihalla.", "Joku ajoi kissaa pihalla."],
+        ["ugryźć", "Koń został ugryziony przez psa.", "Pies ugryzł konia."],
         ["sehen", "Er wurde von ihr gesehen.", "Sie sah ihn."],
     ],
 )
@@ -149,6 +150,8 @@ def test_whole_columns_that_are_swapped_or_shifted_are_refused(read, alternation
         (2, "Our vet owes the b\ufffdy a coin.", "lost a letter"),
         (2, "Our vet owes the boy a pear.", "different words"),
         (2, "Our vet lent the boy a coin.", "different words"),
+        (1, "Our vet owes a coin.", "cut short"),
+        (1, "Our vet owes a boy the coin.", "has no 'to' or 'for'"),
         (0, "bake", "does not have the verb bake"),
     ],
 )

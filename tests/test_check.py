@@ -91,8 +91,10 @@ def test_the_time_is_for_what_the_store_lacks(job, tiny, tmp_path, monkeypatch):
     now = SimpleNamespace(perf_counter=lambda: time.perf_counter() + clock.skipped)
     monkeypatch.setattr(check, "time", now)
     for done in (0, 150, len(ITEMS)):
+        stored = (
+            score(tiny(), tmp_path / "store", ITEMS[:done], Slow(name="concat"))[0] if done else []
+        )
         clock.skipped = 0
-        stored = score(tiny(), tmp_path / "store", ITEMS[:done])[0] if done else []
         lines = checked(job, {}, GENERATED | {"mode._target_": "tests.test_check.Slow"})
         assert lines["Trials"] == f"1,848, of which the store has {len(stored):,}"
         assert float(lines["Speed"].split()[0]) == pytest.approx(0.1, abs=0.02)

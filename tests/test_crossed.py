@@ -9,7 +9,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from ife.corpus.generated.alternation import BUILT_IN, Alternation
 from ife.records import ALONE, NEUTRAL, UserError
-from tests.settings import CONF, generated_corpus
+from ife.run.config import CONF
+from tests.settings import generated_corpus
 from tests.slow_reference import SlowModel
 from tests.test_designs import corpus_of, words
 

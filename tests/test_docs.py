@@ -27,7 +27,7 @@ def test_the_python_examples(tmp_path, monkeypatch):
     exec("\n".join(examples("python.md", "python")), names)
     expected = [SlowModel(GPT2).logp(target, prime) for prime, target in names["pairs"]]
     assert names["scores"]["logp"].tolist() == pytest.approx(expected, abs=1e-3)
-    assert (len(names["hardest"]), len(names["change"])) == (3, 32)
+    assert (len(names["hardest"]), len(names["change"])) == (3, 64)
     before, after = (each["logp"].tolist() for each in names["history"])
     assert before == pytest.approx(expected, abs=1e-3)
     assert after != pytest.approx(expected, abs=0.01)

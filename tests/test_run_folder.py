@@ -130,6 +130,7 @@ def test_nothing_shared_tells_of_its_author(tiny, tmp_path, monkeypatch, stimuli
         monkeypatch.setenv(variable, str(tmp_path / "staged"))
     settings = {"model.name": model, "corpus.path": home / "pairs.csv", "store.dir": home / "store"}
     settings |= {"wandb.mode": "offline", "wandb.stimuli": stimuli}
+    settings |= {"study.where": "prime != 'A chef gave me nothing.'"}
     for folder, change in (("run", {}), ("failed", {"corpus.path": home / "absent.csv"})):
         config = compose_job({"corpus": "file"}, settings | change)
         with suppress(ife.UserError), starting_run(config, home / folder) as run:

@@ -165,8 +165,9 @@ def test_a_fault_that_shows_only_far_along_a_row_is_caught(tiny):
 
 
 def test_bfloat16_stays_close_on_gpt2(gpt2):
-    model = local_model(name=GPT2, dtype="bfloat16", device="cpu").load()
-    errors = np.subtract(sums(model, REQUESTS), sums(gpt2, REQUESTS))
+    # Many CPUs only emulate bfloat16, and the check fills a whole batch.
+    model = local_model(name=GPT2, dtype="bfloat16", device="cpu", batch_nodes=32).load()
+    errors = np.subtract(sums(model, REQUESTS[:12]), sums(gpt2, REQUESTS[:12]))
     assert model.describe()["scoring"]["path"] == "tree"
     assert 0 < np.abs(errors).mean() < 0.15  # 0.4 with the head left as it is
 

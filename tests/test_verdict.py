@@ -242,3 +242,40 @@ def test_the_terminal_and_the_page_give_the_answer_first(rng, tmp_path):
     assert set(record["variance"]["controlled"]["PD-PD"]) > {"verbs", "sets", "residual"}
     figure = findings.figure("verb_bias", "Title")
     assert [len(axes.get_xticklabels()) for axes in figure.axes] == [50] * 4
+
+
+def test_seeds_that_repeat_the_same_sentences_narrow_nothing(rng):
+    one = noisy_study(rng, -0.02)
+    again = pd.concat([one.assign(seed=n, item=one["item"] + 10000 * n) for n in range(4)])
+    once, pooled = analyse(one), analyse(again.reset_index(drop=True))
+    assert pooled.priming.ci_low == pytest.approx(once.priming.ci_low)
+    for condition, fit in once.lines["controlled"].items():
+        assert pooled.lines["controlled"][condition].ci_low == pytest.approx(fit.ci_low, abs=1e-4)
+
+
+@pytest.mark.parametrize("columns", [{}, {"set": 1}])
+def test_priming_that_depends_on_the_targets_verb_gets_their_interval(rng, columns):
+    trials, pushes = simulate(priming(0), targets_per_verb=8), rng.normal(0.05, 0.3, 22)
+    is_moved = (trials["prime_structure"] == "PD") & (trials["target_structure"] == "PD")
+    trials["logp"] += is_moved * pushes[trials["target_group"].str[1:].astype(int)]
+    results = analyse(trials.assign(**columns))
+    shares = results.pairs.pivot_table("share", "target_group", "prime_structure")
+    expected = stats.ttest_rel(shares["PD"], shares["DO"]).confidence_interval()
+    assert (results.priming.ci_low, results.priming.ci_high) == pytest.approx(expected, abs=0.003)
+
+
+def test_norms_of_the_other_structure_and_placeholder_scores_invent_no_effect(rng):
+    trials = crossed_study(rng, slope=0.1)
+    norms = 1 - analyse(trials).groups.set_index("group")[["bias"]]
+    verdict = analyse(trials, norms=norms).verdict
+    assert (verdict.ife, "run against" in verdict.words) == ("not tested", True)
+    blank = analyse(simulate(priming()).assign(prime_logp=-1.0))
+    assert blank.groups["bias"].to_numpy() == pytest.approx(np.linspace(0.2, 0.8, 22))
+
+
+def test_numbers_as_text_are_one_control_and_small_slopes_keep_their_digits(rng):
+    trials = crossed_study(rng, slope=-0.05).assign(rate=lambda t: t["item"] % 7 / 2)
+    as_text = analyse(trials.astype({"rate": str}), controls=["rate"])
+    pd.testing.assert_frame_equal(as_text.fits, analyse(trials, controls=["rate"]).fits)
+    ratings = 100 * as_text.groups.set_index("group")[["bias"]]
+    assert re.search(r"its slope is -0\.000[45]\d ", analyse(trials, norms=ratings).verdict.words)

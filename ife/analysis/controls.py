@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 
 import numpy as np
@@ -32,7 +33,7 @@ def control_table(
         trials = trials.assign(**_prepositions(trials, structures))
     if names is None:
         default = trials.filter([PREPOSITION if len(structures) == 2 else "prime_answer_tokens"])
-        return default.loc[:, default.nunique() > 1].fillna("")
+        return default.loc[:, default.nunique() > 1].fillna("none")
     table = trials[[]]
     for name in names:
         if name in trials:
@@ -72,6 +73,8 @@ def as_numbers(table: pd.DataFrame, pairs: pd.DataFrame) -> Numbers:
     """For these pairs: each number in standard deviations, and each category as indicators."""
     columns = [np.empty((len(pairs), 0))]
     for name, values in table.iloc[pairs["trial"]].infer_objects().items():
+        with suppress(ValueError, TypeError):  # a column with both 0.5 and 0.50 is read as text
+            values = pd.to_numeric(values)
         is_number = pd.api.types.is_numeric_dtype(values)
         if (lacking := (values.isna() | values.isin([np.inf, -np.inf])).to_numpy()).any():
             first = pairs[lacking].iloc[0]

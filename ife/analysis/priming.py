@@ -68,8 +68,11 @@ def analyse(
     if norms is not None:
         axes = axes._replace(x=f"Verb bias towards {measured}, from the norms")
         groups = groups.assign(model_bias=groups["bias"], bias=norms["bias"].astype(float))
-        sections["norms"], sentence = _against_norms(groups)
+        sections["norms"], sentence, are_reversed = _against_norms(groups)
         words.append(sentence)
+        if are_reversed:
+            reason = f"the norms run against the model's biases. Make them lean towards {measured}."
+            effects = effects._replace(obstacle=reason)
         # Only the corpus's verbs set the scale, and no row such as "Total".
         own_norms = norms["bias"].reindex(trials["prime_group"].unique()).dropna()
         if not own_norms.between(0, 1).all():  # ratings, not shares
@@ -209,13 +212,19 @@ class _Fits:
             raise Unfitted(f"all {self.noun} have the same bias, so no line can be fitted.")
 
 
-def _against_norms(groups: pd.DataFrame) -> tuple[dict[str, float | None], str]:
+def _against_norms(groups: pd.DataFrame) -> tuple[dict[str, float | None], str, bool]:
+    """Last, whether they clearly rate the other structure, which would reverse every slope."""
     both, count = groups[["bias", "model_bias"]].dropna(), int(groups["bias"].count())
     r = float(both.corr().iloc[0, 1]) if both.nunique().min() > 1 else None
     sentence = f"The fits use the {count} of {len(groups)} prime verbs that have a norm."
     if r is not None:
         sentence += f" The biases of the model correlate with the norms at r = {r:.2f}."
-    return {"n": count, "of": len(groups), "r": r}, sentence
+    are_reversed = (
+        r is not None
+        and len(both) >= FEWEST_VERBS
+        and fit_line(both["bias"], both["model_bias"]).ci_high < 0
+    )
+    return {"n": count, "of": len(groups), "r": r}, sentence, are_reversed
 
 
 def _about_controls(controls: pd.DataFrame, pairs: pd.DataFrame) -> list[str]:

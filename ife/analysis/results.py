@@ -73,4 +73,6 @@ def prime_loss(trials: pd.DataFrame) -> dict[str, float]:
     primes = trials.drop_duplicates("context" if "context" in trials else "prime").filter(
         regex="^prime_loss_(before|after)$"
     )
-    return {name.removeprefix("prime_loss_"): float(primes[name].mean()) for name in primes}
+    means = primes.select_dtypes("number").mean().dropna()
+    loss = {name.removeprefix("prime_loss_"): float(mean) for name, mean in means.items()}
+    return loss if len(loss) == 2 else {}

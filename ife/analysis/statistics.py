@@ -62,8 +62,13 @@ def pair_up(trials: pd.DataFrame, structures: Sequence[str]) -> pd.DataFrame:
 
 def set_column(trials: pd.DataFrame) -> str:
     """What the verbs share and another run would draw anew. Any of the three is called a set."""
-    has_seeds = "seed" in trials and trials["seed"].nunique() >= _FEWEST_SEEDS
-    return "set" if "set" in trials else "seed" if has_seeds else "target"
+    if "set" in trials:
+        return "set"
+    if "seed" not in trials or trials["seed"].nunique() < _FEWEST_SEEDS:
+        return "target"
+    # Seeds that only train on the same sentences again say nothing about other sentences.
+    are_new = trials.groupby("target")["seed"].nunique().median() == 1
+    return "seed" if are_new else "target"
 
 
 def set_ids(trials: pd.DataFrame) -> pd.Series:
@@ -80,6 +85,8 @@ def _compare_twins(trials: pd.DataFrame, structures: Sequence[str]) -> pd.DataFr
     prime_log_odds = (
         (sign * pairs["prime_logp"]).groupby(pairs["item"]).transform("sum", min_count=2)
     )
+    if not (prime_log_odds.abs() > 0).any():  # placeholders, which would dilute the biases
+        prime_log_odds *= np.nan
     return pairs.assign(
         log_odds=log_odds,
         share=expit(log_odds),

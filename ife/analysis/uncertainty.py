@@ -17,6 +17,7 @@ from ife.analysis.statistics import Crossing
 from ife.records import SCORING_TOLERANCE
 
 _ROUNDING = 1e-9
+_FEWEST_TO_SAMPLE = 6
 
 
 class Unfitted(Exception):
@@ -77,7 +78,8 @@ class Uncertainty:
 def sampled_mean(pairs: pd.DataFrame, values: pd.Series) -> Estimate:
     """The mean over verbs of `values`, which has one for each row of `pairs`, or NaN.
 
-    Where the primes have just one verb, or none is named, each prime counts as one.
+    Where the primes have just one verb, or none is named, each prime counts as one. Targets with
+    one verb are alike too, so the widest interval over sets, targets or their verbs counts.
     """
     pairs, y = pairs[values.notna()], values.dropna().to_numpy(float)
     verb = pd.factorize(pairs["prime_group" if pairs["prime_group"].nunique() > 1 else "prime"])[0]
@@ -88,7 +90,13 @@ def sampled_mean(pairs: pd.DataFrame, values: pd.Series) -> Estimate:
         return Estimate(mean, None, None, n)
     weights = 1 / (n * counts[verb])
     by_verb = Part(means.var(ddof=1) / n, n - 1)
-    margin = _with_sets(pairs, verb, by_verb, weights * (y - means[verb]), weights).margin()
+    others = (pairs[name] for name in ("target", "target_group") if name in pairs)
+    samples = [pairs["set_id"], *(each for each in others if each.nunique() >= _FEWEST_TO_SAMPLE)]
+    errors, primes = weights * (y - means[verb]), pairs[["prime"]]
+    margin = max(
+        _with_sets(primes.assign(set_id=each), verb, by_verb, errors, weights).margin()
+        for each in samples
+    )
     return Estimate(mean, mean - float(margin), mean + float(margin), n)
 
 

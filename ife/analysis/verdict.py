@@ -61,9 +61,10 @@ def judge(
         "absent": f"which rules out a slope {side} {limit:+.2g}",
         "inconclusive": f"which holds both 0 and {limit:+.2g}",
     }
+    form = f"+.{max(3, 1 - int(np.floor(np.log10(question.bound))))}f"  # ratings give small slopes
     sentences = [f"{subject} is {overall}."] + [
-        f"{condition} is {labels[condition]}: its slope is {fit.slope:+.3f} "
-        f"[{fit.ci_low:+.3f}, {fit.ci_high:+.3f}], {meanings[labels[condition]]}."
+        f"{condition} is {labels[condition]}: its slope is {fit.slope:{form}} "
+        f"[{fit.ci_low:{form}}, {fit.ci_high:{form}}], {meanings[labels[condition]]}."
         for condition, fit in fits.items()
     ]
     if unsettled := [(fits[c], errors[c]) for c in fits if labels[c] == "inconclusive"]:

@@ -110,11 +110,14 @@ class Tracker:
 
         # trials.csv is only a larger copy of trials.parquet.
         names = [n for n in run.record["files"] if n not in (*LOGS, "trials.csv")]
+        record = shareable(run.record)
         if not (self._may_send_stimuli or run.record["corpus"]["is_built_in"]):
             # A task's groups are sentences, and its figures name them.
             is_task = run.record["corpus"]["structures"] == [ANSWER]
             safe = _WITHOUT_SENTENCES + (() if is_task else ("groups.csv", "figures/"))
-            names = [name for name in names if name.startswith(safe)]
+            by_factor = "figures/priming."  # a factor's levels may be sentences too
+            names = [n for n in names if n.startswith(safe) and not n.startswith(by_factor)]
+            record.pop("limited_to", None)
         images = [name for name in names if name.endswith(".png")]
         with _never_fatal():
             self._run.config.update(settings_of(run.record), allow_val_change=True)
@@ -128,7 +131,7 @@ class Tracker:
                 }
             )
         files = [run.path / name for name in names if not name.startswith("figures/")]
-        self._upload("results", files, shareable(run.record))
+        self._upload("results", files, record)
 
     def comparison(
         self, tables: dict[str, pd.DataFrame], files: Sequence[Path], has_stimuli: bool

@@ -15,9 +15,9 @@ from omegaconf import DictConfig, OmegaConf
 
 from ife.backends.model import ModelSource
 from ife.records import Corpus, UserError
-from ife.run.config import build, resolved
+from ife.run.config import CONF, build, resolved
 from ife.runs.folder import RunFolder, recording
-from ife.runs.labels import settings_of, title_of
+from ife.runs.labels import IGNORED_BY_DESIGN, settings_of, title_of
 from ife.scoring.collector import looking_only_at_new_objects, not_collecting
 
 if TYPE_CHECKING:
@@ -61,6 +61,7 @@ def run_job(
             with run.timing("corpus"):
                 source = build(config, "corpus")
                 corpus = source.build() if frame is None else source.build(frame)
+            _warn_of_idle_sizes(config)
             tracking, store = build(config, "wandb"), build(config, "store")
             study = build(config, "study")
             run.save(corpus=describe_corpus(corpus))
@@ -101,6 +102,14 @@ def run_job(
         result = analyse_run(run)
         tracker.findings(result.findings, run)
     return result
+
+
+def _warn_of_idle_sizes(config: DictConfig) -> None:
+    """Each design has its own keys for its size."""
+    design, defaults = config.corpus.get("design"), OmegaConf.load(CONF / "corpus" / "pronoun.yaml")
+    for key in IGNORED_BY_DESIGN.get(design, ()):
+        if OmegaConf.select(config, key) != OmegaConf.select(defaults, key.partition(".")[2]):
+            log.warning("%s has no effect with corpus.design=%s.", key, design)
 
 
 def describe_corpus(corpus: Corpus) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from ife.corpus.files.layouts import is_known
 from ife.corpus.files.scored import read_scored
 from ife.records import UserError
 from ife.run.config import compose_job, explain_invalid, resolved
-from ife.runs.files import MEASUREMENTS
+from ife.runs.files import MEASUREMENTS, RECORD
 from ife.runs.folder import RunFolder, find_run_folders, recording
 from ife.runs.pooling import pooled_sections, pooled_table, require_poolable
 from ife.studies.analysis import Result, analyse_run
@@ -21,7 +21,9 @@ from ife.studies.priming.analyse import Questions
 
 def analyse_runs(paths: Sequence[Path], changes: Mapping[str, Any], out: Path) -> Result:
     """What the first run asked is asked again, but for the `changes`."""
-    runs = [RunFolder.open(folder) for folder in find_run_folders(paths)]
+    # A run that is named stands for itself, and not for the analyses that were put inside it.
+    found = ([path] if (path / RECORD).exists() else find_run_folders([path]) for path in paths)
+    runs = list(map(RunFolder.open, dict.fromkeys(f.resolve() for some in found for f in some)))
     for run in runs:
         if not any(name in run.record["files"] for name in MEASUREMENTS):
             raise UserError(f"{run.path} has no scores, since its job did not get that far.")
@@ -35,7 +37,7 @@ def analyse_runs(paths: Sequence[Path], changes: Mapping[str, Any], out: Path) -
     elif changes:
         raise UserError(f"{min(changes)} is for a study of priming, which {runs[0].path} is not.")
 
-    inputs = [run.path / "run.json" for run in runs] + _files_in(changes)
+    inputs = [run.path / RECORD for run in runs] + _files_in(changes)
     with recording(out, config, inputs) as new:
         new.save(**pooled_sections(runs))
         for name in MEASUREMENTS:

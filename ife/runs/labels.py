@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from hashlib import sha256
 from math import isfinite
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -30,7 +31,7 @@ _PART_OF_A_NAME = {
 }
 """Two folders of one name are two models, whatever else tells their runs apart. So for corpora."""
 _NEVER_SILENT = ("seeds", "study.where", "study.norms")
-_IGNORED_BY_DESIGN = {
+IGNORED_BY_DESIGN = {
     "paper": ("corpus.verbs", "corpus.sets", "corpus.targets_per_set", "corpus.alone_sets"),
     "crossed": ("corpus.targets_per_verb", "corpus.primes_per_verb"),
 }
@@ -43,10 +44,11 @@ def settings_of(record: Mapping[str, Any]) -> Settings:
     if not any(key.startswith("mode.optimizer") for key in given):
         given = {key: value for key, value in given.items() if not key.startswith("optimizer.")}
     if "corpus.alternation" in given:
-        for key in _IGNORED_BY_DESIGN.get(given.setdefault("corpus.design", "paper"), ()):
+        for key in IGNORED_BY_DESIGN.get(given.setdefault("corpus.design", "paper"), ()):
             given.pop(key, None)
     model, mode = record.get("model", {}), record.get("mode", {})
     dtype, name = given.pop("model.dtype", "auto"), given.pop("model.name", "")
+    weights = model.get("weights") or ""  # with an adapter, its base's and its own
     found = {
         "model.name": PurePath(str(name)).name,
         "mode.name": given.pop("mode.name", None),
@@ -55,7 +57,7 @@ def settings_of(record: Mapping[str, Any]) -> Settings:
         "optimizer.name": str(given.pop("optimizer.algorithm", "")).rpartition(".")[2].lower(),
         "model.id": name,
         "model.commit": model.get("revision"),
-        "model.digest": (model.get("weights") or "").partition("sha256:")[2][:12],
+        "model.digest": sha256(weights.encode()).hexdigest()[:12] * ("sha256:" in weights),
         "model.parameters": model.get("parameters"),
         "model.dtype": model.get("dtype", None if dtype == "auto" else dtype),
         "optimizer.lr": mode.get("lr", given.pop("optimizer.lr", None)),

@@ -49,8 +49,8 @@ def explain_load_error(error: BaseException, name: str, revision: str | None) ->
         status = getattr(getattr(cause, "response", None), "status_code", None)
         if isinstance(cause, hub.GatedRepoError) or status == 403:
             return (
-                f"No access to {name}: it is gated or blocked. Request access on its page on "
-                "the hub, then run `hf auth login` or set HF_TOKEN."
+                f"No access to {name}: it is gated or blocked. Request access at "
+                f"https://huggingface.co/{name}, then run `hf auth login` or set HF_TOKEN."
             )
         if isinstance(cause, hub.RevisionNotFoundError):
             return f"{name} has no revision '{revision}'. Check model.revision."

@@ -48,9 +48,7 @@ def read_scored(
     if table.frame is None:
         titles, *cells = map(without_formula_guards, (table.titles, *table.columns))
         table = replace(table, titles=list(titles), columns=cells)
-        extras = pd.DataFrame(table.other_columns(used), range(len(table.row_numbers)))
-    else:
-        extras = table.frame.set_axis(table.titles, axis=1).loc[:, ~np.isin(table.header, used)]
+    extras = pd.DataFrame(table.other_columns(used), range(len(table.row_numbers)))
     table.check_renamed(columns, used, "--column")
     if not table.row_numbers:
         raise UserError(f"{table.source} has no rows. Add one for each trial.")

@@ -162,7 +162,8 @@ def _unlike(rows: Mapping[_Pair, int]) -> Iterator[tuple[int, str]]:
         unshared = _unshared(one, other), _unshared(other, one)
         differing = min(map(len, unshared))
         # Short words alone may be pronouns in another case, as in "sie sah ihn".
-        is_far = differing >= max(2, min(len(one), len(other)) / 2) and all(
+        share = 0.5 if "".join(pair).isascii() else 0.7  # Polish "pies" is "psa" in a passive
+        is_far = differing >= max(2, share * min(len(one), len(other))) and all(
             any(len(word) > 3 or not word.isascii() for word in words) for words in unshared
         )
         is_another_rows = one in present[1] or other in present[0]
@@ -195,12 +196,18 @@ def _swapped(rows: Mapping[_Pair, int], structures: Sequence[str]) -> Iterator[t
     usual = {word: n / abs(n) for word, n in leaning.items() if abs(n) >= max(2, len(rows) / 4)}
     named = Counter(markers[0])
     named.subtract(markers[1])
+    marked = {pair[0] for pair in rows if not set(markers[0]).isdisjoint(_words(pair[0]))}
+    are_english_datives = "to" in markers[0] and len(marked) > 0.75 * len(rows)
     for pair, distinctions in sides.items():
         votes = (
             sum(signs.get(word, 0) * side for word, side in distinctions.items())
             for signs in (named, usual)
         )
-        if next(filter(None, votes), 0) < 0:
+        vote = next(filter(None, votes), 0)
+        if not vote and are_english_datives and pair[0] not in marked:
+            problem = f"{pair[0]!r} is given as {structures[0]}, but has no 'to' or 'for'."
+            yield rows[pair], f"{problem} Is it cut short?"
+        if vote < 0:
             problem = f"{pair[0]!r} is given as {structures[0]} and {pair[1]!r} as {structures[1]},"
             yield rows[pair], f"{problem} but they look the other way round. Swap them."
 

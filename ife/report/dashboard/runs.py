@@ -87,6 +87,7 @@ def _read(run: RunFolder) -> Run:
 
     # All that the page draws, so that one bad file cannot take the page down.
     fits, groups = run.read("fits.csv"), run.read("groups.csv")
+    fits = fits.astype(dict.fromkeys(fits.columns.drop(["statistic", "condition", "n"]), float))
     values = list(fits["statistic"] + "_" + fits["condition"])
     _require_numbers(fits[_FIT_NUMBERS], "fits.csv")
     _require_numbers(groups.filter(regex="^(published_|answer_tokens$)"), "groups.csv")
