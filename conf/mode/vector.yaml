@@ -1,4 +1,4 @@
-# The prime's hidden state, less the mean over all primes, is added to the unprimed target's.
+# The prime's hidden state, minus the mean over all primes, is added to the unprimed target's.
 _target_: ife.modes.vector.Vector
 name: vector
 # 0 is the embeddings, and L the output of the L-th block. null is a third of the way up.

@@ -17,7 +17,7 @@ from ife.backends.hf.layers import adding_at_marks, blocks_of, read_states
 from ife.modes.mode import Batches, Mode, by_unit, in_batches
 from ife.records import Corpus, Need, RefusedText, Region, Request, Unit, UserError, as_one_text
 
-_DEFAULT_DEPTH = 1 / 3  # of a model's layers; docs/inside.md says how it was chosen
+_DEFAULT_DEPTH = 1 / 3  # of a model's layers; docs/method.md says how it was chosen
 _ALL = "all"
 
 # The vector map asks for one layer's vectors many times in a row.
