@@ -26,13 +26,15 @@ from ife.records import SCORING_TOLERANCE
 _PLAIN_LOOP = "the plain loop"
 _SLOPE_TOLERANCE = 0.003
 _MOST_PEER_TRIALS, _TRIALS_IN_FLOAT64 = 8192, 32
+_FIFTH = {"targets_per_verb": 10, "primes_per_verb": 2}
+"""Of the default corpus. As there, a prime meets 210 target sentences."""
 
 
 @dataclass(frozen=True)
 class Case:
     peers: tuple[str, ...] = ("minicons",)
     share: float = 1
-    """Of the corpus's primes."""
+    """Of the corpus's primes, each with all its targets."""
     overrides: tuple[str, ...] = ()
     model: str | None = None
     """A hub id or one of `SHAPES`, in place of --model."""
@@ -42,12 +44,12 @@ class Case:
 CASES = {
     "concat": Case(("CTranslate2", "minicons")),
     "bfloat16": Case((), overrides=("model.dtype=bfloat16",)),
-    "fresh": Case(("CTranslate2",), corpus={"primes_per_verb": None}),
-    "lora": Case((_PLAIN_LOOP,), overrides=("mode=finetune", "mode.update=lora")),
-    "full": Case((_PLAIN_LOOP,), 0.2, ("mode=finetune", "mode.update=full")),
-    "pythia": Case(share=0.25, model="EleutherAI/pythia-160m"),
-    **{shape: Case(share=0.1, model=shape) for shape in ("alibi", "window", "sinks")},
-    **{shape: Case(share=0.05, model=shape) for shape in ("state-space", "hybrid")},
+    "fresh": Case(("CTranslate2",), corpus=_FIFTH | {"primes_per_verb": None}),
+    "lora": Case((_PLAIN_LOOP,), 1, ("mode=finetune", "mode.update=lora"), corpus=_FIFTH),
+    "full": Case((_PLAIN_LOOP,), 0.2, ("mode=finetune", "mode.update=full"), corpus=_FIFTH),
+    "pythia": Case(share=0.6, model="EleutherAI/pythia-160m", corpus=_FIFTH),
+    **{s: Case(share=0.4, model=s, corpus=_FIFTH) for s in ("alibi", "window", "sinks", "hybrid")},
+    "state-space": Case(share=0.25, model="state-space", corpus=_FIFTH),
 }
 OTHERS = ("training", "small", "stored", "host")
 

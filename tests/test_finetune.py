@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from ife.backends.hf.kernels import _TanhGelu
 from ife.modes.finetune.optimizer import Optimizer
 from ife.records import Request, Unit, UserError
 from tests.conftest import GPT2, SMOLLM2
@@ -167,3 +168,10 @@ def test_no_learning_gives_the_unprimed_scores(tiny, update, nothing):
 def test_a_diverging_loss_stops_the_job_before_any_score(gpt2, update, lr):
     with pytest.raises(UserError, match=r"diverged on 'An? .*Lower optimizer\.lr"):
         next(finetune(update, lr, steps=3).score(gpt2, UNITS, None))
+
+
+def test_the_faster_gelu_has_the_gradient_of_torchs_own():
+    x = torch.linspace(-12, 12, 500, requires_grad=True)
+    ours, torchs = _TanhGelu()(x), torch.nn.functional.gelu(x, approximate="tanh")
+    torch.testing.assert_close(ours, torchs)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (ours, torchs)))

@@ -27,8 +27,8 @@ def quickly(monkeypatch):
     """No report is written, and the faster kernels are used without a race."""
     monkeypatch.setattr("ife.report.findings.Findings.write", lambda *_: None)
     monkeypatch.setattr(
-        "ife.backends.hf.kernels._is_right_and_faster",
-        lambda _: torch.backends.mkldnn.is_available() and _ == torch.float32,
+        "ife.backends.hf.kernels._trial",
+        lambda dtype: (torch.backends.mkldnn.is_available() and dtype == torch.float32, True),
     )
 
 

@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
-from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from ife.backends.memory import free_host_bytes
@@ -24,6 +23,7 @@ log = logging.getLogger(__name__)
 LinearLayer: TypeAlias = nn.Linear | Conv1D
 
 _TYPICAL_ROWS = 512
+_VOCABULARY_SIZED = 30_000  # on so wide a layer, torch's own kernel loses a third of its speed
 
 
 def linear_layers(network: nn.Module) -> dict[str, LinearLayer]:
@@ -95,8 +95,9 @@ class CpuKernels:
         layers: list[Any] = list(linear_layers(network).values())
         self._kernels: list[_Kernel] = []
         self.may_copy_weights = True
-        if wanted and layers and _is_right_and_faster(layers[0].weight.dtype):
-            for layer in layers:
+        is_right, is_faster = _trial(layers[0].weight.dtype) if wanted and layers else (0, 0)
+        for layer in layers if is_right else ():
+            if is_faster or max(layer.weight.shape) > _VOCABULARY_SIZED:
                 layer.forward = _Kernel(layer)
                 self._kernels.append(layer.forward)
 
@@ -107,23 +108,23 @@ class CpuKernels:
     @contextmanager
     def packed_weights(self, for_gradients: bool = False) -> Iterator[None]:
         """Use copies of the weights in oneDNN's layout. No weight may change within this block."""
-        unpacked = [kernel for kernel in self._kernels if not kernel.packed]
-        size = sum(kernel.weight.nbytes for kernel in unpacked)
-        copies = (
-            min(1 + for_gradients, free_host_bytes() // (2 * size or 1)) * self.may_copy_weights
-        )
+        before = [kernel.packed for kernel in self._kernels]  # an outer block may have packed some
         try:
-            for kernel in unpacked:
-                kernel.packed = list(
-                    map(_packed, [kernel.weight, kernel.weight.T][: max(copies, 0)])
-                )
+            for way in range(1 + for_gradients) if self.may_copy_weights else ():
+                lacking = [kernel for kernel in self._kernels if len(kernel.packed) == way]
+                if 2 * sum(kernel.weight.nbytes for kernel in lacking) > free_host_bytes():
+                    break
+                for kernel in lacking:
+                    weight = kernel.weight.T if way else kernel.weight
+                    kernel.packed = [*kernel.packed, _packed(weight)]
             yield
         finally:
-            for kernel in unpacked:
-                kernel.packed = []
+            for kernel, packed in zip(self._kernels, before, strict=True):
+                kernel.packed = packed
 
 
-def _is_right_and_faster(dtype: torch.dtype) -> bool:
+def _trial(dtype: torch.dtype) -> tuple[bool, bool]:
+    """Whether oneDNN is right, and whether it is faster than torch on an ordinary layer."""
     generator = torch.Generator().manual_seed(0)
     inputs, weight, bias = (
         torch.randn(shape, generator=generator).to(dtype)
@@ -139,8 +140,8 @@ def _is_right_and_faster(dtype: torch.dtype) -> bool:
         )
     except (AttributeError, RuntimeError) as error:
         log.debug("No oneDNN linear operator: %s", error)
-        return False
-    return right and _is_faster(
+        return False, False
+    return right, right and _is_faster(
         lambda: _linear(inputs, packed, bias), lambda: nn.functional.linear(inputs, weight, bias)
     )
 
@@ -155,17 +156,32 @@ _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
 
 
+class _SigmoidGelu(torch.autograd.Function):
+    """(1 + tanh u) / 2 is sigmoid 2u, and on a CPU torch's sigmoid is much the faster."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        gate = torch.addcmul(x.new_tensor(_LINEAR), x, x, value=_CUBIC).mul_(x).sigmoid_()
+        if not ctx.needs_input_grad[0]:
+            return gate.mul_(x)
+        output = gate * x
+        slope = torch.addcmul(x.new_tensor(_LINEAR), x, x, value=3 * _CUBIC).mul_(output)
+        ctx.save_for_backward(slope.lerp_(x.new_ones(()), gate))
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Any:
+        return gradient * ctx.saved_tensors[0]
+
+
 class _TanhGelu(nn.Module):
-    def forward(self, x: Tensor) -> Tensor:
-        if x.is_cpu and x.dtype == torch.float32 and not x.requires_grad:
-            # (1 + tanh u) / 2 is sigmoid 2u, and on a CPU torch's sigmoid is much the faster.
-            return (
-                torch.addcmul(x.new_tensor(_LINEAR), x, x, value=_CUBIC).mul_(x).sigmoid_().mul_(x)
-            )
+    def forward(self, x: Tensor) -> Any:
+        if x.is_cpu and x.dtype == torch.float32:
+            return _SigmoidGelu.apply(x)
         return nn.functional.gelu(x, approximate="tanh")
 
 
 def fuse_gelu(network: nn.Module) -> None:
     for name, module in list(network.named_modules()):
-        if isinstance(module, NewGELUActivation):
+        if type(module).__name__ in ("NewGELUActivation", "FastGELUActivation", "BloomGelu"):
             network.set_submodule(name, _TanhGelu())
