@@ -164,10 +164,12 @@ def test_a_fault_that_shows_only_far_along_a_row_is_caught(tiny):
     assert model.describe()["scoring"]["path"] == "cache"
 
 
+@pytest.mark.skipif(
+    not torch.ops.mkldnn._is_mkldnn_bf16_supported(), reason="this CPU takes minutes for bfloat16"
+)
 def test_bfloat16_stays_close_on_gpt2(gpt2):
-    # Many CPUs only emulate bfloat16, and the check fills a whole batch.
-    model = local_model(name=GPT2, dtype="bfloat16", device="cpu", batch_nodes=32).load()
-    errors = np.subtract(sums(model, REQUESTS[:12]), sums(gpt2, REQUESTS[:12]))
+    model = local_model(name=GPT2, dtype="bfloat16", device="cpu").load()
+    errors = np.subtract(sums(model, REQUESTS), sums(gpt2, REQUESTS))
     assert model.describe()["scoring"]["path"] == "tree"
     assert 0 < np.abs(errors).mean() < 0.15  # 0.4 with the head left as it is
 

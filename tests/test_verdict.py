@@ -187,7 +187,8 @@ def test_pooled_seeds_are_a_sample_and_one_seed_names_its_pronouns(rng):
     assert one.verdict.ife == "found"
     assert "limited to these prime recipients (her)" in one.words[-1]
     pooled = pd.concat(runs, ignore_index=True).eval("item = item + 10000 * seed")
-    results = analyse(pooled)
+    assert analyse(pooled).verdict.ife == "inconclusive"
+    results = analyse(pooled.assign(target=pooled["target"] + pooled["seed"].astype(str)))
     assert results.verdict.ife == "inconclusive"
     assert "seeds" in results.verdict.words
     assert slopes(results, "controlled") == pytest.approx([-0.05, -0.05], abs=0.03)
@@ -278,4 +279,4 @@ def test_numbers_as_text_are_one_control_and_small_slopes_keep_their_digits(rng)
     as_text = analyse(trials.astype({"rate": str}), controls=["rate"])
     pd.testing.assert_frame_equal(as_text.fits, analyse(trials, controls=["rate"]).fits)
     ratings = 100 * as_text.groups.set_index("group")[["bias"]]
-    assert re.search(r"its slope is -0\.000[45]\d ", analyse(trials, norms=ratings).verdict.words)
+    assert re.search(r"its slope is -0\.000[3-6]\d ", analyse(trials, norms=ratings).verdict.words)

@@ -221,7 +221,7 @@ def _against_norms(groups: pd.DataFrame) -> tuple[dict[str, float | None], str, 
         sentence += f" The biases of the model correlate with the norms at r = {r:.2f}."
     are_reversed = (
         r is not None
-        and len(both) >= FEWEST_VERBS
+        and len(both) >= MIN_POINTS
         and fit_line(both["bias"], both["model_bias"]).ci_high < 0
     )
     return {"n": count, "of": len(groups), "r": r}, sentence, are_reversed

@@ -38,7 +38,7 @@ OF_TASKS = (
     Statistic("controlled", "shift", (TARGET, CHOSEN)),
     Statistic("net", "net", (TARGET, CHOSEN)),
 )
-_FEWEST_SEEDS = 3
+FEWEST_SEEDS = 3
 
 
 def pair_up(trials: pd.DataFrame, structures: Sequence[str]) -> pd.DataFrame:
@@ -64,7 +64,7 @@ def set_column(trials: pd.DataFrame) -> str:
     """What the verbs share and another run would draw anew. Any of the three is called a set."""
     if "set" in trials:
         return "set"
-    if "seed" not in trials or trials["seed"].nunique() < _FEWEST_SEEDS:
+    if "seed" not in trials or trials["seed"].nunique() < FEWEST_SEEDS:
         return "target"
     # Seeds that only train on the same sentences again say nothing about other sentences.
     are_new = trials.groupby("target")["seed"].nunique().median() == 1

@@ -13,11 +13,12 @@ import pandas as pd
 from scipy.special import stdtridf, stdtrit
 
 from ife.analysis.fitting import Estimate, Fit, Numbers, t_test
-from ife.analysis.statistics import Crossing
+from ife.analysis.statistics import FEWEST_SEEDS, Crossing
 from ife.records import SCORING_TOLERANCE
 
 _ROUNDING = 1e-9
-_FEWEST_TO_SAMPLE = 6
+_FEWEST = {"seed": FEWEST_SEEDS, "target": 6, "target_group": 6}
+"""How many values a column needs to count as a sample."""
 
 
 class Unfitted(Exception):
@@ -90,13 +91,8 @@ def sampled_mean(pairs: pd.DataFrame, values: pd.Series) -> Estimate:
         return Estimate(mean, None, None, n)
     weights = 1 / (n * counts[verb])
     by_verb = Part(means.var(ddof=1) / n, n - 1)
-    others = (pairs[name] for name in ("target", "target_group") if name in pairs)
-    samples = [pairs["set_id"], *(each for each in others if each.nunique() >= _FEWEST_TO_SAMPLE)]
-    errors, primes = weights * (y - means[verb]), pairs[["prime"]]
-    margin = max(
-        _with_sets(primes.assign(set_id=each), verb, by_verb, errors, weights).margin()
-        for each in samples
-    )
+    errors = weights * (y - means[verb])
+    margin = _widest(pairs, list(_FEWEST), verb, by_verb, errors, weights).margin()
     return Estimate(mean, mean - float(margin), mean + float(margin), n)
 
 
@@ -141,7 +137,7 @@ def controlled_line(
     # A set that spreads the verbs' biases more widely flattens the slope, so that counts too.
     noise = within @ [1, -slope, *-effects[1:]]
     weights = crossing.weights_of(pull)
-    uncertainty = _with_sets(pairs, verb, by_verb, weights * noise, np.abs(weights * x))
+    uncertainty = _widest(pairs, ["seed"], verb, by_verb, weights * noise, np.abs(weights * x))
     if uncertainty.n_sets == 1:
         raise Unfitted("one set or target cannot show how the slope varies. Use several.")
 
@@ -180,11 +176,18 @@ def _over_verbs(errors: Numbers, pulls: Numbers, basis: Numbers, noise: Numbers)
     return max(parts, key=lambda part: part.squared_margin)
 
 
+def _widest(pairs: pd.DataFrame, others: list[str], *parts: Any) -> Uncertainty:
+    """Over the sets, or over one of the `others` in their place."""
+    names = [name for name in others if name in pairs and pairs[name].nunique() >= _FEWEST[name]]
+    found = (_with_sets(pairs, pairs[name], *parts) for name in ("set_id", *names))
+    return max(found, key=Uncertainty.margin)
+
+
 def _with_sets(
-    pairs: pd.DataFrame, verb: Any, by_verb: Part, errors: Numbers, shares: Numbers
+    pairs: pd.DataFrame, by: pd.Series, verb: Any, by_verb: Part, errors: Numbers, shares: Numbers
 ) -> Uncertainty:
     """`errors` are the pairs' weighted residuals, and `shares` their shares in the estimate."""
-    n, sets = verb.max() + 1, pd.factorize(pairs["set_id"])[0]
+    n, sets = verb.max() + 1, pd.factorize(by, use_na_sentinel=False)[0]
     cell, cells = pd.factorize(sets * n + verb)
     of_cells, share = np.bincount(cell, errors), np.bincount(cell, shares) / shares.sum()
     home = cells // n

@@ -2,13 +2,15 @@
 
 import pickle
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from ife.backends.hf import devices
 from ife.backends.hf.encoding import Encoded
+from ife.backends.hf.kernels import linear_layers
 from ife.backends.tree.packing import Indices, PrefixTree
 from ife.backends.tree.passes import Pass, PassScorer
 from ife.backends.tree.scorer import TokenLogps, score_now
@@ -84,12 +86,20 @@ class CacheScorer(BatchScorer):
                 cache = None
             else:
                 cache.reorder_cache(self._send(step.layout))
-            logits, output = self._forward(step, use_cache=True, **{name: cache})
+            with ExitStack() as hooks:
+                for layer in linear_layers(self._network).values():
+                    hooks.enter_context(layer.register_forward_pre_hook(_row_major))
+                logits, output = self._forward(step, use_cache=True, **{name: cache})
             cache = output[name]
             if self._is_on_trial and step is passes[-1]:  # caches have no common way to tell a size
                 self._bytes_per_row = len(pickle.dumps(cache)) // len(step.tokens)
             yield logits
             del logits, output
+
+
+def _row_major(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """Mamba transposes its states, and torch would then multiply them one row at a time."""
+    return tuple(each.flatten().view(each.shape) for each in inputs)
 
 
 def _branches(tree: PrefixTree, count: int) -> Iterator[Indices]:
