@@ -47,6 +47,15 @@ def test_a_tokenizer_with_nothing_to_start_from_is_refused():
         Encoder(word_tokenizer(), None)
 
 
+def test_ordinary_tokens_are_found_behind_a_thousand_special_ones():
+    special = [f"<SPECIAL_{number}>" for number in range(1000)]  # as in Mistral NeMo's
+    words = [*special, *(f"word{number}" for number in range(24))]
+    core = Tokenizer(models.BPE({word: i for i, word in enumerate(words)}, []))
+    core.add_special_tokens(special)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=core, bos_token=special[1])
+    assert Encoder(tokenizer).ordinary_tokens(12) == list(range(1012, 1024))
+
+
 def test_an_automatic_bos_is_not_doubled():
     tokenizer = llama_tokenizer()
     assert tokenizer.convert_ids_to_tokens(tokenizer.encode("The"))[:2] == ["<s>", "▁The"]

@@ -134,8 +134,9 @@ class Encoder:
     def ordinary_tokens(self, count: int) -> list[int]:
         """Common ones, in order. Special tokens make for large states, which round badly."""
         special = self._tokenizer.added_tokens_decoder
-        size = min(self._tokenizer.vocab_size, self._embeddings, 1000)
-        common = [token for token in range(size) if token not in special]
+        size = min(self._tokenizer.vocab_size, self._embeddings)
+        # Mistral's tokenizers begin with a thousand special ones.
+        common = list(islice((token for token in range(size) if token not in special), 1000))
         return [common[(count + n) * len(common) // (2 * count)] for n in range(count)]
 
     def _head(self, context: str) -> str:
