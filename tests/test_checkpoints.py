@@ -163,6 +163,13 @@ def test_an_adapter_is_its_merged_model_in_every_mode(tiny, tmp_path, with_weigh
     assert_same(*(score(str(f), None, ITEMS[:3], vector_mode())[0] for f in (adapter, merged)))
 
 
+def test_a_config_beside_an_adapter_does_not_make_its_folder_the_base(tiny, tmp_path):
+    slow = save_adapter(tiny(), tmp_path)
+    shutil.copy(Path(tiny(), checkpoint.CONFIG), tmp_path)  # as some trainers do
+    expected = [slow.logp(r.text, r.context) for r in FEW]
+    assert sums(local_model(name=str(tmp_path)).load(), FEW) == pytest.approx(expected, abs=1e-3)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_adapters_that_cannot_be_scored_right_are_refused(tiny, tmp_path):
     prompt = peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)

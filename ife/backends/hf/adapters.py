@@ -7,13 +7,7 @@ import torch
 from transformers import PreTrainedModel
 
 from ife.backends.hf import devices
-from ife.backends.hf.checkpoint import (
-    ADAPTER_CONFIG,
-    ADAPTER_WEIGHTS,
-    CONFIG,
-    Checkpoint,
-    read_json,
-)
+from ife.backends.hf.checkpoint import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Checkpoint, read_json
 from ife.backends.hf.encoding import Encoded
 from ife.backends.tree.plain import PlainScorer
 from ife.backends.tree.rounding import Rounding, largest_gap
@@ -23,7 +17,7 @@ from ife.records import UserError, gist
 
 def base_of(adapter: Checkpoint) -> tuple[str, str | None]:
     """Its name and revision. As in transformers, a folder's own weights come first."""
-    if not adapter.commit and adapter.has(CONFIG):
+    if not adapter.commit and adapter.holds_a_model:
         return adapter.source, None
     config = read_json(adapter.folder / ADAPTER_CONFIG)
     if not (name := config.get("base_model_name_or_path")):

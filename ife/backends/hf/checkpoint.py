@@ -110,6 +110,11 @@ class Checkpoint:
     def identity(self) -> str:
         return f"{self.source}@{self.commit}" if self.commit else f"sha256:{self.digest}"
 
+    @property
+    def holds_a_model(self) -> bool:
+        """Some trainers save the base's config beside an adapter, without its weights."""
+        return self.has(CONFIG) and bool(_weight_files(self.folder).difference(ADAPTER_WEIGHTS))
+
     def has(self, name: str) -> bool:
         """If so, the file is in `folder` afterwards."""
         if not self.is_local:
