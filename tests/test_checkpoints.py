@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx2
 import huggingface_hub
@@ -268,6 +269,44 @@ def test_an_adapter_on_the_hub_is_known_with_its_base(tiny, tmp_path, monkeypatc
     assert key("lab/tuned") != pinned.identity
     expected = [slow.logp(r.text, r.context) for r in FEW]
     assert sums(pinned.source.load(Need.SCORES), FEW) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Serves the files of its `folder` as any model's, or answers with its `failure`."""
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("time.sleep", lambda _: None)  # between retries
+    hub = SimpleNamespace(folder=tmp_path / "hub", commit="a" * 40, failure=None)
+
+    def send(_, request, **__):
+        path, headers = hub.folder / Path(request.url.path).name, {"X-Repo-Commit": hub.commit}
+        if hub.failure:
+            return httpx2.Response(hub.failure, request=request)
+        if not path.is_file():
+            headers["X-Error-Code"] = "EntryNotFound"
+            return httpx2.Response(404, headers=headers, request=request)
+        headers["ETag"] = path.name.encode().hex()
+        return httpx2.Response(200, headers=headers, content=path.read_bytes(), request=request)
+
+    monkeypatch.setattr(httpx2.Client, "send", send)
+    return hub
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_adapter_gets_its_own_tokenizer_though_peft_cached_it_without(tiny, hub):
+    slow = save_adapter(tiny(), hub.folder, new_tokens=["The"])
+    for name in (checkpoint.ADAPTER_CONFIG, checkpoint.ADAPTER_WEIGHTS[0]):
+        huggingface_hub.hf_hub_download("lab/tuned", name)
+    model = local_model(name="lab/tuned", revision=hub.commit).load()
+    assert sums(model, FEW) == pytest.approx([slow.logp(r.text, r.context) for r in FEW], abs=1e-3)
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_cached_model_runs_while_the_hub_is_failing(tiny, hub, status):
+    for path in shutil.copytree(tiny(), hub.folder).iterdir():
+        huggingface_hub.hf_hub_download("lab/base", path.name)
+    hub.failure = status
+    assert key("lab/base")["weights"] == f"lab/base@{hub.commit}"
 
 
 @pytest.mark.parametrize("moment", ["adding LoRA", "removing LoRA", "restoring weights"])

@@ -75,15 +75,18 @@ class Checkpoint:
         )
         # The cache names its folders by commit.
         cached = next((Path(path).parent for path in found if isinstance(path, str)), None)
-        is_whole = cached is not None and _is_whole(cached)
+        has_weights = cached is not None and _has_weights(cached)
+        is_whole = cached is not None and has_weights and _has_its_tokenizer(name, cached)
         if cached and is_whole and revision == cached.name:
             return cls(name, cached, cached.name)
         url, commit = hf_hub_url(name, CONFIG, revision=revision), None
         try:
-            seconds = _SECONDS_TO_WAIT["cached" if is_whole else "new"]
+            seconds = _SECONDS_TO_WAIT["cached" if has_weights else "new"]
             commit = get_hf_file_metadata(url, timeout=seconds).commit_hash
-        except errors.HfHubHTTPError:  # the download will name the cause
-            pass
+        except errors.HfHubHTTPError as error:  # with no cache, the download will name the cause
+            if cached and has_weights and (status := error.response.status_code) != 404:
+                log.info("The hub answers with %d, so %s is read from its cache.", status, name)
+                return cls(name, cached, cached.name)
         except Exception as error:  # the hub's client has changed its HTTP library twice
             if not cached:
                 raise errors.LocalEntryNotFoundError(name) from error
@@ -172,14 +175,19 @@ def _weight_files(folder: Path) -> set[str]:
     return files
 
 
-def _is_whole(folder: Path) -> bool:
-    """Whether the cache has a commit's weights and tokenizer. The weights are fetched last."""
+def _has_weights(folder: Path) -> bool:
     weights = _weight_files(folder)
-    has_words = (folder / ADAPTER_CONFIG).is_file() or any(
-        (folder / name).is_file()
-        for name in ("tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt")
-    )
-    return has_words and bool(weights) and all((folder / name).is_file() for name in weights)
+    return bool(weights) and all((folder / name).is_file() for name in weights)
+
+
+def _has_its_tokenizer(name: str, folder: Path) -> bool:
+    """Whether the cache has what the hub has of one. peft fetches an adapter without it."""
+    config = try_to_load_from_cache(name, TOKENIZER_CONFIG, revision=folder.name)
+    if config is None:  # it has never been asked for
+        return False
+    is_bare_adapter = not isinstance(config, str) and (folder / ADAPTER_CONFIG).is_file()
+    vocabularies = "tokenizer.json", "tokenizer.model", "vocab.json", "vocab.txt"
+    return is_bare_adapter or any((folder / each).is_file() for each in vocabularies)
 
 
 def _files_at_top(folder: Path) -> set[str]:
