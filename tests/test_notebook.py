@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from accelerate import dispatch_model
 from peft import LoraConfig, PromptTuningConfig, get_peft_model
-from transformers import AutoModel
+from transformers import AutoModel, AutoModelForCausalLM, BitsAndBytesConfig
 
 import ife
 from ife.runs.labels import settings_of
@@ -140,6 +141,36 @@ def test_other_architectures_are_left_as_they_were(tiny, architecture):
     before = state_of(slow.network.train())
     assert logps(ife.load_model(slow.network, tokenizer=slow.tokenizer)) == expected(slow)
     assert state_of(slow.network) == before
+
+
+def test_an_adapter_on_experts_is_left_as_it_was(tiny):
+    slow = SlowModel(tiny("mixtral"))
+    config = LoraConfig(target_modules="all-linear", init_lora_weights=False)
+    slow.network = get_peft_model(slow.network, config)
+    before = state_of(slow.network)
+    assert logps(ife.load_model(slow.network, tokenizer=slow.tokenizer)) == expected(slow)
+    assert state_of(slow.network) == before
+
+
+def test_a_model_that_accelerate_has_split_takes_the_tree(tiny, corpus):
+    slow = SlowModel(tiny())
+    dispatch_model(slow.network, {"": "cpu"}, force_hooks=True)  # the hooks of several GPUs
+    before = state_of(slow.network)
+    model = ife.load_model(slow.network, tokenizer=slow.tokenizer)
+    assert ife.run_experiment(model, corpus, LORA).record["scoring"]["path"] == "tree"
+    assert state_of(slow.network) == before
+    assert logps(model) == expected(SlowModel(tiny()))
+
+
+def test_4_bit_weights_are_not_repacked(tiny, monkeypatch):
+    layers = pytest.importorskip("bitsandbytes.nn.modules")
+    monkeypatch.setattr(layers, "has_avx512bf16", lambda: True)
+    network = AutoModelForCausalLM.from_pretrained(
+        tiny(), quantization_config=BitsAndBytesConfig(load_in_4bit=True), device_map="cpu"
+    )
+    before = state_of(network.train())
+    logps(ife.load_model(network, tokenizer=SlowModel(tiny()).tokenizer))
+    assert state_of(network) == before
 
 
 def test_16_bits_stay_16_bits(tiny, corpus):

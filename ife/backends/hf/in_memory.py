@@ -24,7 +24,7 @@ from ife.backends.hf.encoding import Encoded
 from ife.backends.hf.kernels import fuse_gelu, linear_layers
 from ife.backends.hf.language_model import LanguageModel
 from ife.backends.hf.layers import count_layers
-from ife.backends.hf.precision import centre_output_head
+from ife.backends.hf.precision import centre_output_head, keep_trainable
 from ife.backends.hf.settings import LocalModel
 from ife.backends.model import Pinned
 from ife.backends.tree.plain import PlainScorer
@@ -67,7 +67,7 @@ class InMemoryModel:
         network = _copy_of(
             original, getattr(torch, asked, None), need is Need.ALL_WEIGHTS or is_rescaled
         )
-        network.eval()
+        keep_trainable(network.eval())  # the copy shares its quantized weights
         replaced = [module for module in network.modules() if "forward" in vars(module)]
         foreign = [module for module in replaced if not _runs_on_itself(module)]
         if need >= Need.ADAPTER and foreign:
@@ -155,7 +155,8 @@ def _copy_of(network: PreTrainedModel, dtype: torch.dtype | None, copy_weights: 
             return module
         if type(value) is nn.Parameter:
             wanted = dtype if dtype and value.is_floating_point() else value.dtype
-            weight = nn.Parameter(value.detach().to(wanted, copy=copy_weights), False)
+            # Unlike `detach`, `data` has its own version, which peft raises as it runs experts.
+            weight = nn.Parameter(value.data.to(wanted, copy=copy_weights), False)
             return copies.setdefault(id(value), weight)
         if type(value) is Tensor:
             return copies.setdefault(id(value), value.detach().clone())
@@ -164,7 +165,9 @@ def _copy_of(network: PreTrainedModel, dtype: torch.dtype | None, copy_weights: 
         if isinstance(value, MethodType) and id(value.__self__) in own:
             return MethodType(value.__func__, copied(value.__self__))
         if type(value) is partial:
-            return partial(copied(value.func), *map(copied, value.args), **value.keywords)
+            bound = partial(copied(value.func), *map(copied, value.args), **value.keywords)
+            vars(bound).update(copied(vars(value)))  # the signature, where accelerate wraps one
+            return bound
         if type(value) in (dict, OrderedDict):
             return type(value)((key, copied(inner)) for key, inner in value.items())
         return type(value)(map(copied, value)) if type(value) in (list, set, tuple) else value
