@@ -1,7 +1,10 @@
 """The checks at load forgive a model's own rounding, and nothing else."""
 
+import logging
+
 import pytest
 import torch
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from ife.backends.hf.language_model import LanguageModel
 from ife.backends.tree.packing import PrefixTree
@@ -9,6 +12,7 @@ from ife.records import UserError
 from tests.settings import local_model
 from tests.slow_reference import SlowModel
 from tests.test_scoring import REQUESTS, slow_sums, sums
+from tests.tiny_models import llama_tokenizer
 
 PYTHIA = "EleutherAI/pythia-160m"
 DTYPES = ["float32", "bfloat16", "float16"]
@@ -55,6 +59,28 @@ def test_only_a_model_whose_rows_mix_is_scored_one_sentence_at_a_time(tiny, rows
 
     model.network.model.norm.register_forward_hook(mix)
     assert path_of(model) == path
+
+
+def random_decoder(kind, **sizes):
+    tokenizer = llama_tokenizer()
+    sizes |= {"vocab_size": len(tokenizer), "max_position_embeddings": 64, "pad_token_id": 0}
+    config = AutoConfig.for_model(kind, hidden_size=32, is_decoder=True, **sizes)
+    torch.manual_seed(0)
+    return LanguageModel(AutoModelForCausalLM.from_config(config), tokenizer, provenance={})
+
+
+def test_a_model_that_counts_its_positions_from_1_is_scored_in_batches():
+    sizes = {"num_hidden_layers": 1, "num_attention_heads": 4, "intermediate_size": 64}
+    assert path_of(random_decoder("roberta", **sizes)) == "batches"
+
+
+def test_no_way_is_tried_on_a_row_beyond_the_learnt_positions(caplog):
+    """On a GPU, an index out of range makes every later call fail."""
+    model = random_decoder("bart", decoder_layers=1, encoder_layers=1, decoder_ffn_dim=64)
+    with caplog.at_level(logging.DEBUG, "ife"):
+        assert path_of(model) == "cache"
+    assert "MaskedTreeScorer does not suit" in caplog.text
+    assert "out of range" not in caplog.text
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

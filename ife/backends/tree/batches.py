@@ -33,8 +33,8 @@ class BatchScorer(PassScorer):
             yield Pass.of(tree, branches, None)
 
     def _run(self, passes: Sequence[Pass]) -> Generator[Tensor, None, None]:
-        for step in passes:
-            yield self._forward(step, use_cache=False)[0]
+        for step in passes:  # the model numbers the positions itself, since not all begin at 0
+            yield self._forward(step, by_depth=False, use_cache=False)[0]
 
 
 class CacheScorer(BatchScorer):

@@ -44,6 +44,12 @@ class MaskedTreeScorer(PassScorer):
             )
 
     def _run(self, passes: Sequence[Pass]) -> Generator[Tensor, None, None]:
+        modules = self._network.named_modules()
+        # A row would run past its last position, and a GPU does not recover from a bad index.
+        if "position_ids" not in self._parameters and any(
+            isinstance(module, nn.Embedding) and "posit" in name for name, module in modules
+        ):
+            raise NotImplementedError("its positions cannot be set")
         for step in passes:
             with ExitStack() as stack:
                 self._rearrange(step, stack)

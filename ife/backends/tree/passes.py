@@ -93,7 +93,7 @@ class PassScorer(ABC):
             nodes.update(tuple(before[-1].tokens[:end]) for end in range(1, length))
         return score_now(self, sequences + before)[: len(sequences)]
 
-    def _forward(self, step: Pass, **inputs: Any) -> tuple[Tensor, Any]:
+    def _forward(self, step: Pass, by_depth: bool = True, **inputs: Any) -> tuple[Tensor, Any]:
         """The logits of its answers' nodes, at which alone the head runs, and the whole output."""
         scored, selected = self._send(step.answers.nodes), False
 
@@ -106,7 +106,7 @@ class PassScorer(ABC):
                 else states[0]
             )
 
-        if "position_ids" in self._parameters:
+        if by_depth and "position_ids" in self._parameters:
             inputs["position_ids"] = self._send(step.depths)
         with self._network.get_output_embeddings().register_forward_pre_hook(select):
             output = self._network(input_ids=self._send(step.tokens), **inputs)
