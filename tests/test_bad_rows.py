@@ -150,6 +150,8 @@ def test_whole_columns_that_are_swapped_or_shifted_are_refused(read, alternation
         (2, "Our vet owes the b\ufffdy a coin.", "lost a letter"),
         (2, "Our vet owes the boy a pear.", "different words"),
         (2, "Our vet lent the boy a coin.", "different words"),
+        (2, "Our vet owes the boy a coin", "ends with a full stop"),
+        (2, "our vet owes the boy a coin.", "begins with a capital"),
         (1, "Our vet owes a coin.", "cut short"),
         (1, "Our vet owes a boy the coin.", "has no 'to' or 'for'"),
         (0, "bake", "does not have the verb bake"),

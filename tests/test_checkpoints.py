@@ -115,6 +115,17 @@ def test_text_that_cannot_be_spelt_is_refused_even_from_the_store(
     assert score(folder, tmp_path / "store", [ITEMS[1]])[1].reused_trials == 4
 
 
+def test_a_model_that_cannot_spell_the_drifts_text_is_still_trained(
+    with_tokenizer, tmp_path, monkeypatch
+):
+    for module in ("measure", "drift"):
+        monkeypatch.setattr(f"ife.studies.priming.{module}.NEUTRAL_TEXT", ("A café shut.",))
+    folder = with_tokenizer(letter_tokenizer(bos_token="<s>"))
+    trials, work = score(folder, tmp_path / "store", ITEMS[1:2], finetune("lora", 1e-3, steps=1))
+    assert (trials["prime_loss_after"] < trials["prime_loss_before"]).all()
+    assert work.scored_trials == len(trials) == 4
+
+
 def save_adapter(base, folder, config=None, new_tokens=()):
     """Returns peft's own model, unmerged."""
     slow = SlowModel(base)

@@ -77,7 +77,7 @@ MISTAKES = {
     "line 3: the quotes": CLEAN.replace("buy,", 'buy,"').encode(),
     "line 2: the quotes": f'{HEADER},notes\na,b,c,d,e,f,"check\na,b,c,d,e,f,\n'.encode(),
     "line 2: more cells": f"{HEADER},notes\na,b,c,d,old, torn,f,\na,b,c,d,e,f,\n".encode(),
-    "line 2: the two structures' sentences": written([ROWS[0], ["a", "b", "b", "c", "d", "e"]]),
+    "line 2: two conditions' sentences": written([ROWS[0], ["a", "b", "b", "c", "d", "e"]]),
     "line 2: remove the control": CLEAN.replace("map.", "map.\0").encode(),
     "Save it as UTF-8.*corpus.encoding": CLEAN.replace("café", "książka").encode("cp1250"),
     "line 2: prime_pd is #N/A": written([ROWS[0], ["a", "b", "#N/A", "c", "d", "e"]]),

@@ -73,6 +73,7 @@ def test_on_real_models_it_equals_reading_a_fresh_model(name, update, lr):
         ("llama", "Adafactor", 1e-1),
         ("opt", "Adam", 1e-3),
         ("bloom", "Adam", 1e-3),
+        ("falcon", "Adam", 1e-3),
         ("mixtral", "SGD", 1e-2),
     ],
 )

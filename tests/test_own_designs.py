@@ -15,8 +15,10 @@ import pytest
 import ife
 from ife.corpus.files.alignment import marked_regions
 from ife.records import NO_VERB, UserError
+from ife.report.dashboard.page import write_dashboard
 from ife.scoring.segments import word_segments
 from ife.text_file import find_words
+from tests.browser import opened, saved
 from tests.command import run_command
 from tests.settings import file_corpus
 from tests.slow_reference import SlowModel
@@ -252,3 +254,17 @@ def test_a_baseline_and_a_condition_to_keep_serve_in_other_modes(experiment, mod
     effects = result.table("effects")
     assert list(effects["items"]) == [3, 3]
     assert effects["after_baseline"].between(0, 1).all()
+
+
+def test_a_condition_takes_the_files_own_names_and_the_dashboard_shows_the_factors(
+    experiment, tmp_path
+):
+    own = WIDE.assign(item=WIDE["item"] + 100)
+    study = {"where": "item != 101 and prime_verb != 'toss'", "by": ["overlap", "target_verb"]}
+    result = experiment(own, study=study, folder=tmp_path / "run")
+    effects = result.table("effects")
+    assert effects["items"].tolist()[:2] == [2, 3]
+    with opened(write_dashboard([tmp_path], tmp_path / "d.html").page) as page:
+        shown = pd.read_csv(io.StringIO(saved(page, "#factors-csv")))
+        assert "same" in page.inner_text("#factors")
+    assert shown["priming"].tolist() == pytest.approx(effects["priming"].tolist(), abs=1e-5)

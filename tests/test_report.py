@@ -7,9 +7,9 @@ from matplotlib.text import Text
 
 import ife
 from ife.analysis.breakdown import prime_effects
-from ife.report.findings import report_title
 from ife.report.opening import opening
 from ife.report.priming import priming_findings
+from ife.runs.labels import title_of
 from tests.browser import opened
 from tests.simulation import analyse, crossed_study, task_study
 from tests.test_factors import mixed, trials_of
@@ -43,7 +43,7 @@ def test_reversed_priming_and_tasks_have_their_own_words():
 def test_the_title_has_the_swept_settings():
     config = {"model": {"name": "gpt2"}, "corpus": {"path": "my.csv"}, "study": {"name": "probes"}}
     record = {"config": config, "swept": {"model": "gpt2", "optimizer.lr": 1e-4}}
-    assert report_title(record) == "gpt2, probes, my.csv, optimizer.lr=0.0001"
+    assert title_of(record, with_swept=True) == "gpt2, probes, my.csv, optimizer.lr=0.0001"
 
 
 def test_a_figure_finds_a_font_and_quotes_no_sentence():

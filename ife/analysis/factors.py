@@ -17,6 +17,7 @@ from scipy.special import stdtridf, stdtrit
 
 from ife.analysis.controls import control_table
 from ife.analysis.fitting import MIN_POINTS, Numbers, t_test
+from ife.analysis.selection import with_users_names
 from ife.analysis.statistics import Crossing
 from ife.analysis.uncertainty import Part
 from ife.records import DEMONSTRATION, ITEM_COLUMN, UserError
@@ -50,7 +51,8 @@ def factor_table(
         name: spelt.get(f"file_{name}") or spelt.get(name) or spelt.get(name.casefold(), name)
         for name in names
     }
-    table = control_table(trials, structures, norms, list(titles.values()), noun="factor")
+    named = with_users_names(trials).assign(item=trials["item"])
+    table = control_table(named, structures, norms, list(titles.values()), noun="factor")
     is_main = trials["prime_structure"].isin([*structures, DEMONSTRATION])
     factors = {}
     for name, title in titles.items():

@@ -14,8 +14,16 @@ _METHODS = {"str", "contains", "startswith", "endswith", "len", "isin", "isna", 
 _EXAMPLE = "as in \"prime_group != 'take' and item <= 100\""
 
 
+def with_users_names(trials: pd.DataFrame) -> pd.DataFrame:
+    """`item`, `prime_verb` and `target_verb` mean what they do in the user's own file."""
+    names = {f"{role}_verb": f"{role}_group" for role in ("prime", "target")}
+    names = {new: old for new, old in names.items() if new not in trials} | {"item": "file_item"}
+    return trials.assign(**{new: trials[old] for new, old in names.items() if old in trials})
+
+
 def select(trials: pd.DataFrame, where: str, is_scored: bool = True) -> pd.Series | None:
     """Before the trials are scored, a condition on their scores gives None."""
+    trials, items = with_users_names(trials), trials["item"]
     quoted = {f"column_{n}": name for n, name in enumerate(re.findall("`([^`]+)`", where))}
     plain = where.strip()
     for stand_in, name in quoted.items():
@@ -38,7 +46,7 @@ def select(trials: pd.DataFrame, where: str, is_scored: bool = True) -> pd.Serie
         raise UserError(f"{where!r} is not true or false of each trial. Write it {_EXAMPLE}.")
     if not kept.any():
         raise UserError(f"No trial meets the condition {where!r}. Check its spelling.")
-    kept, items = kept.fillna(False).astype(bool), trials["item"]
+    kept = kept.fillna(False).astype(bool)
     if len(split := items[kept & items.isin(items[~kept])]):
         raise UserError(
             f"The condition keeps only some trials of item {split.iloc[0]}, and they are compared "

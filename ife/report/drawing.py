@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 log = logging.getLogger(__name__)
+logging.getLogger("fontTools").setLevel(logging.WARNING)  # or a sweep prints each PDF's glyphs
 
 COLOURS, MARKERS = ("#0072B2", "#D55E00"), ("o", "s")  # safe for colour-blind readers
 

@@ -11,18 +11,10 @@ from matplotlib.figure import Figure
 from ife.report.drawing import add_fonts, figure_style
 from ife.report.templates import TEMPLATES
 from ife.runs.folder import RunFolder
-from ife.runs.labels import shown, title_of
+from ife.runs.labels import title_of
 from ife.runs.sharing import shareable
 
 _DETAILS = ("model", "mode", "corpus", "scoring", "hardware", "versions", "config")
-
-
-def report_title(record: dict[str, Any]) -> str:
-    """In a sweep, with the settings that tell this job from the others."""
-    title, swept = title_of(record), record.get("swept", {})
-    named = title.replace(",", " ").split()
-    settings = (f"{key}={shown(value)}" for key, value in swept.items() if value not in named)
-    return ", ".join([title, *settings])
 
 
 @dataclass(frozen=True)
@@ -47,7 +39,7 @@ class Findings:
         return figure
 
     def write(self, run: RunFolder) -> None:
-        title, images = report_title(run.record), {}
+        title, images = title_of(run.record, with_swept=True), {}
         for name, table in self.tables.items():
             run.write(f"{name}.csv", table)
         for name in self.drawings:

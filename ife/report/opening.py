@@ -102,6 +102,9 @@ def _about_factors(results: Results) -> str:
             + f" for {row.level}"
             for row in rows.iloc[[0, -1]].itertuples()
         )
+        if len(rows) == 1:
+            clauses.append(f"is {most}, the only level of {factor}")
+            continue
         link = "depends" if is_clear.any() else "is not shown to depend"
         clauses.append(f"{link} on {factor} (from {least} to {most})")
     return f"The effect {', and '.join(clauses)}."

@@ -31,6 +31,7 @@ def region_figure(effects: pd.DataFrame) -> Figure:
 
 def error_signal_figure(primes: pd.DataFrame) -> Figure:
     named = [name for name in primes if "surprisal" in name or name == "gradient_norm"]
+    named = [name for name in named if primes[name].any()]  # not a region of baselines alone
     signals = sorted(named, key=lambda name: name.startswith("surprisal_"))[:_MOST_SIGNALS]
     layers = [name for name in primes if name.startswith(_BY_LAYER)]
     count = len(signals) + bool(layers)

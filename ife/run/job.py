@@ -54,7 +54,7 @@ def run_job(
     if not isinstance(is_check := config.get("check", False), bool):
         raise UserError(f"check={is_check}: it should be true or false.")
     title = title_of(run.record)
-    log.info("%s", title)
+    log.info("%s", title_of(run.record, with_swept=True))
     with ExitStack() as stack:
         with not_collecting():
             # What needs no torch comes first, so that its mistakes are named at once.

@@ -30,7 +30,7 @@ RESULTS = (
 )
 
 # These stay text even if they hold a verb such as "null" or "12".
-_TEXT = ("statistic", "condition", "group", "prime", "position")
+_TEXT = ("statistic", "condition", "group", "prime", "position", "factor", "level")
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:

@@ -80,12 +80,15 @@ def mode_name(run: Settings) -> str:
     return f"{run.get('mode.name', '')}{update}"
 
 
-def title_of(record: Mapping[str, Any]) -> str:
+def title_of(record: Mapping[str, Any], with_swept: bool = False) -> str:
+    """In a sweep, `with_swept` adds the settings that tell this job from the others."""
     run = settings_of(record)
     study = run.get("study.name", "").replace("-", " ")
     corpus = run.get("corpus.name", "") + ("" if "corpus.path" in run else " corpus")
     parts = run.get("model.name"), mode_name(run) if study == "priming" else study, corpus
-    return ", ".join(filter(None, parts))
+    title = ", ".join(filter(None, parts))
+    named, swept = title.replace(",", " ").split(), record.get("swept", {}) if with_swept else {}
+    return ", ".join([title, *(f"{k}={shown(v)}" for k, v in swept.items() if v not in named)])
 
 
 def differing_keys(runs: Sequence[Settings]) -> list[str]:

@@ -13,9 +13,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ife.records import UserError
-from ife.report.findings import Findings, report_title
+from ife.report.findings import Findings
 from ife.report.heat_maps import probe_findings, vector_map_findings
 from ife.runs.folder import RunFolder
+from ife.runs.labels import title_of
 from ife.studies.priming.analyse import analyse_priming
 
 _ANALYSES: dict[str, Callable[[RunFolder], Findings]] = {
@@ -64,7 +65,7 @@ class Result:
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
-        title = report_title(self.record)
+        title = title_of(self.record, with_swept=True)
         return {name: self.findings.figure(name, title) for name in self.findings.drawings}
 
 

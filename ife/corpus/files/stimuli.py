@@ -148,6 +148,8 @@ def _describe(
     about = "".join(f"\n  {name}: {text}" for name, text in lines.items())
     count = len(corpus.items)
     log.info("%s has %s.%s", source, f"{count:,} item" + "s" * (count > 1), about)
+    if repeats := count - len(set(corpus.items)):
+        log.warning("%s of the items repeat an earlier one, and are counted again.", f"{repeats:,}")
     if unscored:
         log.warning(
             "These columns hold sentences, but are not scored: %s. To score one as a prime, fill "

@@ -209,12 +209,13 @@ class Header:
             raise UserError(f"{source} has more than {MAX_COLUMNS} columns. Remove some.")
         return True
 
-    def complaint(self, source: object) -> UserError:
+    def complaint(self, source: object, option: str | None = None) -> UserError:
         titles = {new: old for old, new in self._names.items()}
         missing, wanted = (
             ", ".join(titles.get(c, c) for c in cs) for cs in (self._missing, self._wanted)
         )
-        return UserError(f"{source} has no column {missing}. Give it a header with {wanted}.")
+        remedy = f"Give it a header with {wanted}" + f", or name yours in {option}" * bool(option)
+        return UserError(f"{source} has no column {missing}. {remedy}.")
 
     def table(self, name: str, titles: Sequence[str], rows: Iterable[_Row], **form: Any) -> Table:
         """Leaves out blank rows, and the header where two files have been joined."""
@@ -263,7 +264,7 @@ def open_table(
             raise UserError(f"{path} has several sheets with such columns. {remedy}.")
         if tables:
             return tables[0]
-    raise header.complaint(path)
+    raise header.complaint(path, options and f"{options}column{'s' * (options != '--')}")
 
 
 class _FrameCells(Sequence[str]):

@@ -13,7 +13,7 @@ from ife.corpus.files.layouts import MARKERS, Layout
 from ife.corpus.files.table_file import Table
 from ife.corpus.generated.frames import capitalized
 from ife.records import NO_VERB, Region, Twins, UserError
-from ife.text_file import group_name
+from ife.text_file import FULL_STOPS, group_name
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class TwinMaker:
             sentences, marked = zip(*(self._unmarked(text or "") for text in written), strict=True)
             if len(set(sentences)) < len(sentences):
                 raise UserError(
-                    f"{self._table.place(row)}: the two structures' sentences are both "
+                    f"{self._table.place(row)}: two conditions' sentences are both "
                     f"{max(sentences, key=sentences.count)!r}. Correct one of them."
                 )
             if self._layout.finds_verbs and not (verb := find_verb(sentences[:2])):
@@ -99,7 +99,7 @@ class TwinMaker:
     def finish(self, structures: Sequence[str]) -> None:
         """Checks the twins against each other, and says what was done to their text."""
         rows = {twins.sentences[:2]: row for twins, row in self._rows.items()}
-        checks = _unlike(rows), _swapped(rows, structures), _other_verbs(self._rows)
+        checks = _unlike(rows), _uneven(rows), _swapped(rows, structures), _other_verbs(self._rows)
         for row, problem in (found for check in checks if self._check_rows for found in check):
             raise UserError(
                 f"{self._table.place(row)}: {problem} If it is meant so, set "
@@ -176,6 +176,19 @@ def _unlike(rows: Mapping[_Pair, int]) -> Iterator[tuple[int, str]]:
         if is_far or (differing and (is_another_rows or 4 * len(loose) <= len(rows))):
             problem = f"{pair[0]!r} and {pair[1]!r} have different words. Has a cell or a column"
             yield rows[pair], f"{problem} moved? Put each sentence beside its twin."
+
+
+def _uneven(rows: Mapping[_Pair, int]) -> Iterator[tuple[int, str]]:
+    """A twin that is spared its full stop, or lacks its capital, would tilt the share."""
+    for pair, row in rows.items():
+        ends = {text.rstrip("\"')\u201d\u2019\u300d ")[-1:] in FULL_STOPS for text in pair}
+        firsts = [text.partition(" ")[0] for text in pair]
+        is_uncapitalised = any(w.islower() and w[0].isalpha() for w in firsts) and any(
+            word[0].isupper() for word in firsts
+        )
+        if len(ends) > 1 or is_uncapitalised:
+            mark = "ends with a full stop" if len(ends) > 1 else "begins with a capital"
+            yield row, f"only one of {pair[0]!r} and {pair[1]!r} {mark}. Make them alike."
 
 
 def _has_same_phrases(pair: _Pair) -> bool:

@@ -1,5 +1,5 @@
 # The dative with a long list of verbs, for the crossed design. A language model listed the verbs and
-# grouped them as a linguist would, and no word was selected on any score.
+# grouped them as a linguist would, and no single word was chosen for its score.
 #
 # Every verb must suit every noun. So a theme is a small, solid thing that can be made, bought and
 # handed over, and a recipient is a person. Verbs that need food, cloth or words as their theme

@@ -109,7 +109,8 @@ def lora_update(model: LanguageModel, rank: int, alpha: int, seed: int) -> Itera
             "save the adapter merged, with merge_and_unload()."
         )
     # peft's "all-linear", minus the bare expert matrices that it adds in a mixture of experts.
-    layers = linear_layers(network) | quantized_layers(network)
+    falcons = {n: m for n, m in network.named_modules() if type(m).__name__ == "FalconLinear"}
+    layers = linear_layers(network) | quantized_layers(network) | falcons
     layers = {name: layer for name, layer in layers.items() if layer is not head}
     config = LoraConfig(r=rank, lora_alpha=alpha, target_modules=list(layers), lora_dropout=0.0)
     words = model.encoder.ordinary_tokens(10)

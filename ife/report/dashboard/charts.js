@@ -18,7 +18,8 @@ function drawVerdicts({ judged, statistic }) {
       })),
     ];
     const [what, side] = alike[0].structures.length > 1 ? [alike[0].structures.join(" and "), "below"] : ["the task", "above"];
-    const title = statisticOf(alike[0], statistic) === alike[0].decides
+    const title = !fits.length ? `Is there priming in ${what}? These runs have no such slope.`
+      : statisticOf(alike[0], statistic) === alike[0].decides
       ? `Is there an inverse frequency effect in ${what}? It would be a slope ${side} 0.`
       : `Slopes of ${statistic} in ${what}. The verdicts do not rest on these.`;
     return chunks(alike, 15).map(some => forest(title, some, panels));

@@ -2,7 +2,7 @@
 const NOT_SET = "(not set)";
 const valueOf = (run, key) => (key === "status" ? run.status : run.settings[key] ?? NOT_SET);
 const filters = new Map([...data.keys, "status"].map(key => [key, inOrder(distinct(runs.map(run => valueOf(run, key))))]).filter(([, values]) => values.length > 1));
-const statistics = ["verdict", "controlled", "net", "alone", "published", "adjusted", "log_odds", "unprimed"].filter(name => runs.some(run => fitsOf(run, name).length));
+const statistics = ["verdict", "controlled", "net", "alone", "published", "adjusted", "log_odds", "unprimed"].filter((name, place) => runs.some(run => (place ? fitsOf(run, name) : run.fits).length));
 const baselines = new Set(differences.map(row => row.baseline));
 const address = () => new URLSearchParams(location.hash.slice(1));
 let drawnFor;
@@ -56,7 +56,7 @@ function draw() {
   const statuses = groupBy(shown, run => run.status).map(some => `${some.length} ${some[0].status}`);
   const only = narrowed.map(([key, some]) => ` Only ${key}: ${some.join(", ") || "none"}.`);
   byId("count").textContent = `${shown.length} of ${runs.length} runs${shown.length ? `: ${statuses.join(", ")}` : ""}.${only.join("")}`;
-  for (const part of [drawVerdicts, drawRuns, drawSweep, drawFits, drawDifferences, drawMultiples, drawBiases, drawAgreement, drawMaps]) part(view);
+  for (const part of [drawVerdicts, drawFactors, drawRuns, drawSweep, drawFits, drawDifferences, drawMultiples, drawBiases, drawAgreement, drawMaps]) part(view);
 }
 
 byId("statistic").append(...statistics.map(value => element("label", {},

@@ -16,7 +16,7 @@ const natural = new Intl.Collator("en", { numeric: true }).compare;
 const inOrder = values => [...values].sort((a, b) => a - b || natural(a, b));
 const chunks = (values, size) => values.flatMap((_, i) => (i % size ? [] : [values.slice(i, i + size)]));
 const escaped = text => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-const fixed = value => (value == null ? "" : value.toFixed(3).replace("-", "−"));
+const fixed = value => (value == null ? "" : value.toFixed(3).replace(/^-(?=0\.000)/, "").replace("-", "−"));
 const signed = value => (value > 0 ? "+" : "") + fixed(value);
 const interval = (low, high) => (low == null ? "" : `[${signed(low)}, ${signed(high)}]`);
 const titled = text => ({ title: { text: escaped(text), standoff: 6, font: { size: 12 } } });
@@ -107,7 +107,7 @@ function chart(title, traces, { height = 200, letters = 46, margin = {}, legendR
   const whole = height + margins.t + margins.b;
   const area = element("div", { className: "chart", style: `height: ${whole}px` });
   for (const name of distinct(["xaxis", "yaxis", ...Object.keys(layout)]).filter(key => /^.axis/.test(key))) {
-    layout[name] = { automargin: true, gridcolor: "#eee", zerolinecolor: GREY, ...structuredClone(layout[name]) };
+    layout[name] = { automargin: true, exponentformat: "none", gridcolor: "#eee", zerolinecolor: GREY, ...structuredClone(layout[name]) };
   }
   area.draw = () => area.data || Plotly.newPlot(area, traces.map(trace => ({ showlegend: Boolean(trace.name), ...trace })), {
     title: { text: heading.join("<br>"), font: { size: 13, weight: 700 }, x: 0, xref: "container", pad: { l: 4 }, y: 1 - 9 / whole, yref: "container", yanchor: "top" },

@@ -198,6 +198,7 @@ def _for_page(run: Run, keys: Sequence[str]) -> dict[str, Any]:
             panel._asdict() | {"cells": _records(panel.cells, index=True)} for panel in run.panels
         ],
         "groups": _records(run.groups),
+        "by_factor": _records(run.by_factor),
     }
 
 

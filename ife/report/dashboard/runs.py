@@ -24,6 +24,7 @@ _HEAT_MAPS = {
     "probes": ("probes.csv", probe_panels),
     "vector-map": ("vector_map.csv", vector_panels),
 }
+_BY_FACTOR = ["factor", "level", "priming", "ci_low", "ci_high", "items"]
 _FIT_NUMBERS = ["slope", "intercept", "ci_low", "ci_high", "p", "r2", "rmse", "n"]
 
 
@@ -41,6 +42,7 @@ class Run:
     summary: dict[str, Any] = field(default_factory=dict)
     """The verdict and the single numbers of a finished study of priming."""
     structures: Sequence[str] = ()
+    by_factor: pd.DataFrame = field(default_factory=pd.DataFrame)
     has_sets: bool = False
     verb_variances: dict[tuple[str, str], float] = field(default_factory=dict)
     """By statistic and condition, for the slopes whose interval allows for sets."""
@@ -100,11 +102,14 @@ def _read(run: RunFolder) -> Run:
     }
     if lacks_fits or groups["group"].nunique() != len(groups) or (fits["n"] > len(groups)).any():
         raise UserError("Its fits.csv and groups.csv do not match, so one of them is cut short.")
+    by_factor = run.read_if_any("effects.csv")
+    by_factor = pd.DataFrame(columns=_BY_FACTOR) if by_factor is None else by_factor
     has_sets = "set" in columns.get("trials.parquet", ()) or "seeds" in settings
     return Run(
         *(folder, "finished", record["verdict"]["words"], settings, record, fits, groups),
         summary=_summary(record),
         structures=list(map(str, record["corpus"]["structures"])),
+        by_factor=by_factor[_BY_FACTOR].astype(dict.fromkeys(_BY_FACTOR[2:], float)),
         has_sets=has_sets or settings.get("corpus.design") == "crossed",
         verb_variances={
             (statistic, condition): float(parts["verbs"] + parts["residual"])

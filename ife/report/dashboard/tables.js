@@ -37,6 +37,16 @@ function drawFits({ shown, judged, statistic }) {
   }).join(""));
 }
 
+function drawFactors({ judged }) {
+  const rows = judged.flatMap(run => records(run.by_factor).map(row => ({ run: run.id, ...row })));
+  fill("factors", tableByRun(rows, [], [
+    ["factor", row => row.factor, "left"], ["level", row => row.level, "left"],
+    ["priming", row => signed(row.priming)], ["95% interval", row => interval(row.ci_low, row.ci_high)],
+    ["items", row => String(row.items)],
+  ]));
+  offerFile("factors-csv", "effects.csv", () => asCsv(rows.map(row => ({ ...row, run: runs[row.run].label }))));
+}
+
 function drawDifferences({ judged, statistic, baseline }) {
   const wanted = ["priming", baseline && statisticOf(baseline, statistic)];
   const rows = differences.filter(row => row.baseline === baseline?.id && wanted.includes(row.statistic) && judged.includes(runs[row.run]));

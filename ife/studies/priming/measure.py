@@ -1,12 +1,13 @@
 """Scores a corpus's trials, and writes them with their parts and their primes' error signals."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ife.backends.model import Model
 from ife.modes.concat import Concat
 from ife.modes.mode import Batches, Mode, by_unit, in_batches
-from ife.records import Corpus, Request, Unit, as_one_text
+from ife.records import Corpus, RefusedText, Request, Unit, as_one_text
 from ife.scoring.scorer import Stage, primed, unprimed
 from ife.scoring.scores import Scores
 from ife.studies.job import Job
@@ -14,6 +15,8 @@ from ife.studies.priming.analyse import Questions
 from ife.studies.priming.breakdown import write_breakdown
 from ife.studies.priming.drift import NEUTRAL_TEXT, drift_units, measure_drift
 from ife.studies.priming.trials import answers_only, design_table, signal_table, trial_table
+
+log = logging.getLogger(__name__)
 
 
 class Priming(Questions, frozen=True):
@@ -25,15 +28,16 @@ class Priming(Questions, frozen=True):
         self.prepare(run, design)
 
         drift = drift_units(corpus) if mode.need.changes_weights else []
-        trial_stage = primed(mode, corpus.items, drift)
-        alone = corpus.prime_regions.keys() - corpus.exposures
-        stages = {
-            "unprimed": unprimed(alone.union(*(unit.targets for unit in trial_stage.units))),
-            "primed": trial_stage,
-            **self._further_stages(corpus, mode),
-        }
+        stages = self._stages(corpus, mode, drift)
         with job.scoring(max(stage.mode.need for stage in stages.values())) as scorer:
-            found = scorer.score(list(stages.values()), NEUTRAL_TEXT if drift else ())
+            try:
+                found = scorer.score(list(stages.values()), NEUTRAL_TEXT if drift else ())
+            except RefusedText as error:
+                if not (drift and error.request and error.request.text in NEUTRAL_TEXT):
+                    raise
+                log.info("This model cannot read English, so its drift is not measured.")
+                drift, stages = [], self._stages(corpus, mode, [])
+                found = scorer.score(list(stages.values()))
             by_stage = dict(zip(stages, found, strict=True))
             scores = Scores([by_stage["unprimed"].rows, by_stage["primed"].rows])
             # Most modes come by their primes' own scores on the way.
@@ -54,8 +58,13 @@ class Priming(Questions, frozen=True):
         if drift:
             run.save(drift=measure_drift(drift, scores))
 
-    def _further_stages(self, corpus: Corpus, mode: Mode) -> dict[str, Stage]:
-        stages = {}
+    def _stages(self, corpus: Corpus, mode: Mode, drift: list[Unit]) -> dict[str, Stage]:
+        trial_stage = primed(mode, corpus.items, drift)
+        alone = corpus.prime_regions.keys() - corpus.exposures
+        stages = {
+            "unprimed": unprimed(alone.union(*(unit.targets for unit in trial_stage.units))),
+            "primed": trial_stage,
+        }
         if corpus.is_task:
             problems = [*corpus.prime_regions, *corpus.target_regions]
             stages["margins"] = unprimed(problems, _MARGINS)
