@@ -87,8 +87,8 @@ def outcome(kind, folder):
         if (other := way_of(model)) != path:
             is_faster = WAYS.index(other) < WAYS.index(path)
             path += f", {'WRONG' if is_faster else 'but'} {other} in 16 bits"
-    except UserError as refusal:
-        path += f", but in 16 bits: {refusal}"
+    except (UserError, RuntimeError) as failure:  # transformers' own xLSTM mixes its types
+        path += f", but in 16 bits: {failure}"
     return path if error < 1e-3 else f"WRONG by {error:.2g}"
 
 
