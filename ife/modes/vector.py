@@ -102,7 +102,8 @@ class MeanVector(Vector, frozen=True):
     """A positive control. Each prime takes the mean vector of its structure."""
 
     def _vectors(self, model: LanguageModel, corpus: Corpus, layer: int) -> dict[str, Tensor]:
-        own, means = super()._vectors(model, corpus, layer), {}
+        own = super()._vectors(model, corpus, layer)
+        means: dict[str, Tensor] = {}
         for primes in zip(*(item.exposures[:2] for item in corpus.items), strict=True):
             distinct = sorted(set(primes))
             means |= dict.fromkeys(distinct, torch.stack([own[p] for p in distinct]).mean(dim=0))

@@ -36,11 +36,11 @@ class VectorMap(BaseModel, extra="forbid", strict=True, frozen=True):
             if not layers or layers[-1] > depth:
                 raise UserError(f"{job.model.name} has {depth} layers. Correct study.layers.")
             cells = list(product(layers, dict.fromkeys(self.positions)))
-            settings = job.mode.model_dump() | {"random": False}
+            settings = job.mode.model_dump()
             kinds = (
-                Vector(**settings),
-                Vector(**settings | {"random": True}),
-                MeanVector(**settings | {"name": "mean vector"}),
+                Vector.model_validate(settings | {"random": False}),
+                Vector.model_validate(settings | {"random": True}),
+                MeanVector.model_validate(settings | {"random": False, "name": "mean vector"}),
             )
             modes = [
                 k.model_copy(update={"layer": n, "position": p}) for n, p in cells for k in kinds
