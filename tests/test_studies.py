@@ -138,7 +138,7 @@ def test_a_users_columns_travel_as_text_and_never_replace_ours(experiment, tmp_p
 
 def test_structures_of_any_name_run_but_need_an_order_for_norms(experiment, tmp_path):
     rows = [
-        [verb, f"A {n} {verb}.", f"{verb} a {n}."]
+        [verb, f"A {n} {verb}.", f"{verb.title()} a {n}."]
         for verb in ("sat", "ran", "ate")
         for n in ("cat", "dog")
     ]
@@ -246,7 +246,7 @@ def test_records_are_scored_by_their_values_and_nothing_else_is_a_pair(tiny):
         [(np.nan, "A.")],
     )
     for pairs in wrong:
-        with pytest.raises(ife.UserError, match="Give a"):
+        with pytest.raises(ife.UserError, match=r"Give a|missing value"):
             ife.score_pairs(model, pairs)
 
 

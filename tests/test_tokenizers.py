@@ -86,7 +86,7 @@ def test_a_trial_past_the_context_is_refused_with_its_row(tiny, tmp_path, archit
         HEADER,
         "a,B.,C.,d,E.,F.",
         "",
-        f"a,{long},C.,d,{long}.,F.",
+        f"a,{long}.,C.,d,{long}.,F.",
         "a,B.,C.,d,G.,H.",
     ]
     (tmp_path / "my.csv").write_text("\n".join(rows), encoding="utf-8")

@@ -49,7 +49,9 @@ def joining_processes() -> Iterator[None]:
     _between_jobs()
     try:
         if not state.is_main_process:
-            raise SystemExit(_serve())
+            if status := _serve():
+                os._exit(status)  # gloo's threads may abort an orderly exit once a peer is lost
+            raise SystemExit(0)
         try:
             yield
         finally:
