@@ -120,6 +120,10 @@ def test_what_is_cut_from_a_shared_text(text, shared):
     assert shareable(text) == shared
 
 
+def test_a_condition_loses_its_paths_too():
+    assert shareable({"where": "source == '/home/ada/a.csv'"}) == {"where": "source == 'a.csv'"}
+
+
 @pytest.mark.parametrize("stimuli", [False, True])
 def test_nothing_shared_tells_of_its_author(tiny, tmp_path, monkeypatch, stimuli):
     home = tmp_path / "ada-lovelace"

@@ -27,7 +27,7 @@ def shareable(value: Any, key: str = "") -> Any:
     if not isinstance(value, str):
         return value
     if key in ("where", "study.where"):
-        return _QUOTED.sub(_unless_sentence, value)
+        value = _QUOTED.sub(_unless_sentence, value)
     if _IS_PATH.match(value) and key != "error":
         return "~" if _HOME.fullmatch(value) else PureWindowsPath(value).name
     return _FOLDERS.sub("", _PRIVATE_HOST.sub(r"\1server", value))
