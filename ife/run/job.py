@@ -106,8 +106,10 @@ def run_job(
 
 def _warn_of_idle_sizes(config: DictConfig) -> None:
     """Each design has its own keys for its size."""
-    design, defaults = config.corpus.get("design"), OmegaConf.load(CONF / "corpus" / "pronoun.yaml")
-    for key in IGNORED_BY_DESIGN.get(design, ()):
+    if (design := config.corpus.get("design")) not in IGNORED_BY_DESIGN:
+        return
+    defaults = OmegaConf.load(CONF / "corpus" / "pronoun.yaml")
+    for key in IGNORED_BY_DESIGN[design]:
         if OmegaConf.select(config, key) != OmegaConf.select(defaults, key.partition(".")[2]):
             log.warning("%s has no effect with corpus.design=%s.", key, design)
 

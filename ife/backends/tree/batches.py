@@ -81,13 +81,14 @@ class CacheScorer(BatchScorer):
         if not name:
             raise NotImplementedError("it has no cache")
         cache: Any = None
+        layers = linear_layers(self._network).values()
         for step in passes:
             if step.layout is None:
                 cache = None
             else:
                 cache.reorder_cache(self._send(step.layout))
             with ExitStack() as hooks:
-                for layer in linear_layers(self._network).values():
+                for layer in layers:
                     hooks.enter_context(layer.register_forward_pre_hook(_row_major))
                 logits, output = self._forward(step, use_cache=True, **{name: cache})
             cache = output[name]

@@ -4,7 +4,6 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import cycle
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure, SubFigure
@@ -134,8 +133,9 @@ def _sweep_figure(runs: Sequence[Run], axis: Axis) -> Figure:
                 axes.axhline(concat["y"].mean(), color=colour, linestyle="--", linewidth=1)
         damaged = rows[[runs[run].summary["is_damaged"] for run in rows["run"]]]
         if len(damaged):  # an empty line that is not clipped would upset the layout
-            ring: Any = {"ms": 11, "mfc": "none", "mec": "#B00020", "clip_on": False}
-            axes.plot(damaged["x"], damaged["y"], "o", **ring)
+            axes.plot(
+                damaged["x"], damaged["y"], "o", ms=11, mfc="none", mec="#B00020", clip_on=False
+            )
         for x, line in zip(diverged["x"], diverged["line"], strict=True):
             place = axes.get_xaxis_transform()
             axes.text(
