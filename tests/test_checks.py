@@ -35,6 +35,15 @@ def test_a_sound_16_bit_model_takes_the_tree(tiny, architecture, dtype):
     assert path_of(local_model(name=tiny(architecture), dtype=dtype).load()) == "tree"
 
 
+@pytest.mark.parametrize("architecture", ["llama", "bloom"])
+def test_so_does_one_that_keeps_its_first_weight_in_float32(tiny, architecture):
+    slow = SlowModel(tiny(architecture))
+    slow.network.bfloat16().gate = torch.nn.Parameter(torch.ones(1))
+    assert slow.network.dtype == torch.float32
+    model = LanguageModel(slow.network, slow.tokenizer, provenance={})
+    assert (path_of(model), model.describe()["model"]["dtype"]) == ("tree", "bfloat16")
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("fault", ["sees siblings", "loses ancestors"])
 def test_a_wrong_mask_is_caught(tiny, monkeypatch, dtype, fault):

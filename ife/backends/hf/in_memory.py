@@ -78,7 +78,7 @@ class InMemoryModel:
         _settle_adapters(network, merge=need >= Need.ADAPTER)
         fuse_gelu(network)
         head, exact = network.get_output_embeddings(), original.get_output_embeddings()
-        if network.dtype.itemsize == 2 and type(head) is nn.Linear and head not in foreign:
+        if type(head) is nn.Linear and head.weight.itemsize == 2 and head not in foreign:
             centre_output_head(head, exact if type(exact) is nn.Linear else head)
         cpu_kernels = settings.cpu_kernels and not {*replaced} & {*linear_layers(network).values()}
         if cpu_kernels and network.device.type == "cpu":

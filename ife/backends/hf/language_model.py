@@ -9,6 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ife.backends.hf import devices
 from ife.backends.hf.encoding import Encoded, Encoder
 from ife.backends.hf.kernels import CpuKernels
+from ife.backends.hf.precision import working_dtype
 from ife.backends.tree.check import FASTEST_FIRST, CheckedScorer, require_causal
 from ife.backends.tree.plain import PlainScorer
 from ife.backends.tree.rounding import Rounding
@@ -114,8 +115,9 @@ class LanguageModel:
 
     def describe(self) -> dict[str, Any]:
         places = [str(place) for place in devices.placements(self.network)]
+        dtype = str(working_dtype(self.network)).removeprefix("torch.")
         return {
-            "model": {**self._provenance, "dtype": str(self.network.dtype).removeprefix("torch.")},
+            "model": {**self._provenance, "dtype": dtype},
             "hardware": devices.describe(self.device) | {"weights_on": places},
             "scoring": {"path": self._scorer.current.name, "kernels": self.kernels.name},
         }

@@ -1,5 +1,6 @@
 """Weights in fewer bits: 8 and 4 through bitsandbytes, and an accurate output head in 16."""
 
+from collections import Counter
 from typing import Any
 
 import torch
@@ -31,9 +32,18 @@ def bytes_saved(outline: PreTrainedModel, bits: str, width: int) -> float:
     return (width - _BYTES_PER_WEIGHT[bits]) * sum(layer.weight.numel() for layer in layers)
 
 
+def working_dtype(network: nn.Module) -> torch.dtype:
+    """That of most weights. transformers reports the first one's, which some keep in float32."""
+    sizes = Counter[torch.dtype]()
+    for weight in network.parameters():
+        if weight.is_floating_point() and weight.itemsize > 1:
+            sizes[weight.dtype] += weight.numel()
+    return sizes.most_common(1)[0][0]
+
+
 def loss_scale(network: PreTrainedModel) -> int:
     """In float16, small gradients vanish unless the loss is multiplied by this."""
-    return 64 if network.dtype == torch.float16 else 1
+    return 64 if working_dtype(network) == torch.float16 else 1
 
 
 def quantized_layers(network: nn.Module) -> dict[str, Any]:

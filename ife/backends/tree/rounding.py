@@ -9,6 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from ife.backends.hf.encoding import Encoded
+from ife.backends.hf.precision import working_dtype
 from ife.backends.tree.scorer import Scorer, TokenLogps, score_now
 from ife.records import SCORING_TOLERANCE
 
@@ -32,7 +33,7 @@ class Rounding:
         self._head = network.get_output_embeddings()
         # Quantized layers may round their inputs, by amounts that depend on the whole batch.
         is_quantized = getattr(network, "hf_quantizer", None) is not None
-        self._step = torch.finfo(torch.bfloat16 if is_quantized else network.dtype).eps
+        self._step = torch.finfo(torch.bfloat16 if is_quantized else working_dtype(network)).eps
         has_experts = any(re.search("expert|moe|router", n) for n, _ in network.named_modules())
         self._mixes_rows = has_experts or is_quantized
 
