@@ -67,6 +67,11 @@ def test_equal_jobs_run_once(jobs):
     assert [job["optimizer"]["lr"] for job in found] == [1e-3, 0.1]
 
 
+def test_a_key_added_to_the_optimizer_makes_no_further_concat_job(jobs):
+    found = jobs("-m mode=concat,finetune +optimizer.amsgrad=true,false")
+    assert [job["optimizer"].get("amsgrad") for job in found] == [None, True, False]
+
+
 def test_a_model_is_a_choice_a_hub_id_or_a_folder(jobs, tmp_path):
     for name in ("tuned", "gpt2", "mine/model/lab"):
         (tmp_path / name).mkdir(parents=True)

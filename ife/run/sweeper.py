@@ -83,7 +83,7 @@ class JobSweeper(Sweeper):
         for typed in combinations:
             choices = [o for o in typed if not depends_on_choices(o) or o.startswith("optimizer=")]
             _, config = job_of(*choices)
-            own = [o for o in typed if not depends_on_choices(o) or _has(config, _key(o))]
+            own = [o for o in typed if _applies(o, config)]
             used.update(map(_key, own))
             overrides, config = job_of(*own)
             if config not in seen:
@@ -91,7 +91,7 @@ class JobSweeper(Sweeper):
                 jobs[tuple(own)] = overrides
         if unused := [key for key in map(_key, combinations[0]) if key not in used]:
             remedy = "`python -m ife.run --help` lists the settings."
-            remedy = "Did you mean mode=finetune?" if unused[0].startswith("optimizer") else remedy
+            remedy = "Did you mean mode=finetune?" if "optimizer" in unused[0] else remedy
             raise UserError(f"{unused[0]} is not a setting of any job of this sweep. {remedy}")
         return jobs
 
@@ -131,10 +131,12 @@ def _key(override: str) -> str:
     return override.partition("=")[0]
 
 
-def _has(config: Any, key: str) -> bool:
-    if key.startswith("optimizer") and "optimizer" not in config["mode"]:
+def _applies(override: str, config: Any) -> bool:
+    if override.lstrip("+").startswith("optimizer") and "optimizer" not in config["mode"]:
         return False
-    for name in key.split("."):
+    if not depends_on_choices(override):
+        return True
+    for name in _key(override).split("."):
         if not isinstance(config, dict):  # a list or an interpolation, which Hydra will judge
             break
         if name not in config:
