@@ -115,11 +115,13 @@ def spelt_alike(values: Sequence[Any]) -> list[Any]:
 
 def looks_like_sentence(cell: object) -> bool:
     """Several words and a full stop, or more words than a label has."""
-    text = (
-        as_displayed(cell)[-200:].rstrip("\"'\u201d\u2019\u300d") if isinstance(cell, str) else ""
-    )
+    text = without_closing_quotes(as_displayed(cell)[-200:]) if isinstance(cell, str) else ""
     words = len(find_words(text))
     return words > 4 or (words > 2 and text[-1] in FULL_STOPS)
+
+
+def without_closing_quotes(text: str) -> str:
+    return text.rstrip("\"'\u201d\u2019\u300d ")
 
 
 def find_words(sentence: str) -> list[re.Match[str]]:

@@ -179,15 +179,17 @@ def _over_verbs(errors: Numbers, pulls: Numbers, basis: Numbers, noise: Numbers)
 def _widest(pairs: pd.DataFrame, others: list[str], *parts: Any) -> Uncertainty:
     """Over the sets, or over one of the `others` in their place."""
     names = [name for name in others if name in pairs and pairs[name].nunique() >= _FEWEST[name]]
-    found = (_with_sets(pairs, pairs[name], *parts) for name in ("set_id", *names))
+    codes = (pd.factorize(pairs[name], use_na_sentinel=False)[0] for name in ("set_id", *names))
+    distinct = {each.tobytes(): each for each in codes}  # in the paper's design a set is a target
+    found = (_with_sets(pairs, sets, *parts) for sets in distinct.values())
     return max(found, key=Uncertainty.margin)
 
 
 def _with_sets(
-    pairs: pd.DataFrame, by: pd.Series, verb: Any, by_verb: Part, errors: Numbers, shares: Numbers
+    pairs: pd.DataFrame, sets: Any, verb: Any, by_verb: Part, errors: Numbers, shares: Numbers
 ) -> Uncertainty:
     """`errors` are the pairs' weighted residuals, and `shares` their shares in the estimate."""
-    n, sets = verb.max() + 1, pd.factorize(by, use_na_sentinel=False)[0]
+    n = verb.max() + 1
     cell, cells = pd.factorize(sets * n + verb)
     of_cells, share = np.bincount(cell, errors), np.bincount(cell, shares) / shares.sum()
     home = cells // n
