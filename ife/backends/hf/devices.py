@@ -17,7 +17,7 @@ from ife.records import UserError
 
 # Past these sizes, matrix products get no faster.
 _CPU_TREE_NODES, _GPU_TREE_NODES = 512, 16_384
-_CPU_TRAINING_TOKENS, _GPU_TRAINING_TOKENS = 256, 4096
+_CPU_TRAINING_TOKENS, _GPU_TRAINING_TOKENS = 448, 4096
 # A few seconds of arithmetic on a slow device. An interruption loses the batch under way.
 _CPU_BATCH_FLOPS, _GPU_BATCH_FLOPS = 1e12, 1e14
 _CPU_WORKING_BYTES = 2 << 30
