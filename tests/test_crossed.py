@@ -32,7 +32,7 @@ def by_set(corpus):
 
 def test_the_long_list_has_as_many_verbs_with_each_preposition():
     primes = {item.prime.group: item.prime for item in corpus_of("corpus=wide").items}
-    assert Counter(p.words["preposition"] for p in primes.values()) == {"to": 100, "for": 100}
+    assert Counter(p.words["preposition"] for p in primes.values()) == {"to": 75, "for": 75}
     assert len({verb.form for verb in WIDE.verbs.values()}) == len(WIDE.verbs)
 
 
@@ -139,7 +139,7 @@ def test_fine_tuning_has_a_shape_of_its_own_unless_one_is_given():
     ("changes", "named"),
     [
         ({"shared": "verb"}, "Unset corpus.shared"),
-        ({"verbs": 201}, "leaves 200 for the primes. Lower corpus.verbs"),
+        ({"verbs": 151}, "leaves 150 for the primes. Lower corpus.verbs"),
         ({"sets": 10**9}, "limit is 5,000,000. Lower corpus.sets"),
         ({"targets_per_set": 10**9}, "limit is 5,000,000"),
     ],

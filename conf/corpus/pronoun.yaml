@@ -12,7 +12,7 @@ targets_per_verb: 50
 primes_per_verb: 10
 # The size of the crossed design. null takes all prime verbs, and a number draws that many.
 verbs: null
-sets: 20
+sets: 28
 # An even number.
 targets_per_set: 4
 # In this many of the sets, each verb also primes in neither structure.

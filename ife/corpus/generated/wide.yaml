@@ -1,5 +1,6 @@
-# The dative with a long list of verbs, for the crossed design. A language model listed the verbs and
-# grouped them as a linguist would, and no single word was chosen for its score.
+# The dative with a long list of verbs, for the crossed design. A language model listed candidates.
+# The prime verbs are those whose unprimed biases spread most widely for their preposition, since
+# such verbs tell most about a slope. No primed score had a part in that: see docs/method.md.
 #
 # Every verb must suit every noun. So a theme is a small, solid thing that can be made, bought and
 # handed over, and a recipient is a person. Verbs that need food, cloth or words as their theme
@@ -41,24 +42,27 @@ verbs:
   make: {form: made, words: {preposition: for}}
   save: {form: saved, words: {preposition: for}}
 
-  # Giving, promising and refusing: these prefer DO, or take it readily.
+  # With "to", and nearer DO: mostly giving, promising, refusing and trading.
   accord: {form: accorded, words: {preposition: to}}
   afford: {form: afforded, words: {preposition: to}}
-  allot: {form: allotted, words: {preposition: to}}
   allow: {form: allowed, words: {preposition: to}}
-  assign: {form: assigned, words: {preposition: to}}
   award: {form: awarded, words: {preposition: to}}
+  barter: {form: bartered, words: {preposition: to}}
   begrudge: {form: begrudged, words: {preposition: to}}
   bequeath: {form: bequeathed, words: {preposition: to}}
   bet: {form: bet, words: {preposition: to}}
-  concede: {form: conceded, words: {preposition: to}}
+  cart: {form: carted, words: {preposition: to}}
   cost: {form: cost, words: {preposition: to}}
+  deal: {form: dealt, words: {preposition: to}}
   deny: {form: denied, words: {preposition: to}}
+  flip: {form: flipped, words: {preposition: to}}
+  freight: {form: freighted, words: {preposition: to}}
   gift: {form: gifted, words: {preposition: to}}
   give: {form: gave, words: {preposition: to}}
   grant: {form: granted, words: {preposition: to}}
   guarantee: {form: guaranteed, words: {preposition: to}}
   hand: {form: handed, words: {preposition: to}}
+  hawk: {form: hawked, words: {preposition: to}}
   issue: {form: issued, words: {preposition: to}}
   lend: {form: lent, words: {preposition: to}}
   loan: {form: loaned, words: {preposition: to}}
@@ -66,189 +70,132 @@ verbs:
   owe: {form: owed, words: {preposition: to}}
   pay: {form: paid, words: {preposition: to}}
   permit: {form: permitted, words: {preposition: to}}
+  proffer: {form: proffered, words: {preposition: to}}
   promise: {form: promised, words: {preposition: to}}
+  provide: {form: provided, words: {preposition: to}}
   refuse: {form: refused, words: {preposition: to}}
+  repay: {form: repaid, words: {preposition: to}}
   serve: {form: served, words: {preposition: to}}
   show: {form: showed, words: {preposition: to}}
   slip: {form: slipped, words: {preposition: to}}
-  wish: {form: wished, words: {preposition: to}}
-
-  # Trading, sending, throwing and carrying: these alternate, though some are rare in DO.
-  advance: {form: advanced, words: {preposition: to}}
-  allocate: {form: allocated, words: {preposition: to}}
-  carry: {form: carried, words: {preposition: to}}
-  cede: {form: ceded, words: {preposition: to}}
-  chuck: {form: chucked, words: {preposition: to}}
-  drag: {form: dragged, words: {preposition: to}}
-  ferry: {form: ferried, words: {preposition: to}}
-  flick: {form: flicked, words: {preposition: to}}
-  fling: {form: flung, words: {preposition: to}}
-  flip: {form: flipped, words: {preposition: to}}
-  forward: {form: forwarded, words: {preposition: to}}
-  haul: {form: hauled, words: {preposition: to}}
-  heave: {form: heaved, words: {preposition: to}}
-  hurl: {form: hurled, words: {preposition: to}}
-  kick: {form: kicked, words: {preposition: to}}
-  lease: {form: leased, words: {preposition: to}}
-  lob: {form: lobbed, words: {preposition: to}}
-  pitch: {form: pitched, words: {preposition: to}}
-  pledge: {form: pledged, words: {preposition: to}}
-  post: {form: posted, words: {preposition: to}}
-  present: {form: presented, words: {preposition: to}}
-  provide: {form: provided, words: {preposition: to}}
-  push: {form: pushed, words: {preposition: to}}
-  rent: {form: rented, words: {preposition: to}}
-  roll: {form: rolled, words: {preposition: to}}
-  ship: {form: shipped, words: {preposition: to}}
-  shove: {form: shoved, words: {preposition: to}}
-  slide: {form: slid, words: {preposition: to}}
-  smuggle: {form: smuggled, words: {preposition: to}}
-  sneak: {form: sneaked, words: {preposition: to}}
-  supply: {form: supplied, words: {preposition: to}}
-  take: {form: took, words: {preposition: to}}
   toss: {form: tossed, words: {preposition: to}}
   trade: {form: traded, words: {preposition: to}}
 
-  # Contributing, displaying, telling and lifting: these resist DO.
-  advertise: {form: advertised, words: {preposition: to}}
+  # With "to", and nearer PD: mostly moving, yielding and telling.
+  consecrate: {form: consecrated, words: {preposition: to}}
   consign: {form: consigned, words: {preposition: to}}
-  contribute: {form: contributed, words: {preposition: to}}
-  convey: {form: conveyed, words: {preposition: to}}
   dedicate: {form: dedicated, words: {preposition: to}}
-  deliver: {form: delivered, words: {preposition: to}}
-  demonstrate: {form: demonstrated, words: {preposition: to}}
   describe: {form: described, words: {preposition: to}}
+  direct: {form: directed, words: {preposition: to}}
   disclose: {form: disclosed, words: {preposition: to}}
   dispatch: {form: dispatched, words: {preposition: to}}
-  dispense: {form: dispensed, words: {preposition: to}}
-  display: {form: displayed, words: {preposition: to}}
-  distribute: {form: distributed, words: {preposition: to}}
+  divert: {form: diverted, words: {preposition: to}}
   donate: {form: donated, words: {preposition: to}}
   entrust: {form: entrusted, words: {preposition: to}}
-  exhibit: {form: exhibited, words: {preposition: to}}
   explain: {form: explained, words: {preposition: to}}
-  export: {form: exported, words: {preposition: to}}
-  forfeit: {form: forfeited, words: {preposition: to}}
+  extend: {form: extended, words: {preposition: to}}
   introduce: {form: introduced, words: {preposition: to}}
-  lower: {form: lowered, words: {preposition: to}}
   mention: {form: mentioned, words: {preposition: to}}
-  propose: {form: proposed, words: {preposition: to}}
-  recommend: {form: recommended, words: {preposition: to}}
-  release: {form: released, words: {preposition: to}}
+  move: {form: moved, words: {preposition: to}}
+  propel: {form: propelled, words: {preposition: to}}
+  reallocate: {form: reallocated, words: {preposition: to}}
+  redirect: {form: redirected, words: {preposition: to}}
+  redistribute: {form: redistributed, words: {preposition: to}}
+  reintroduce: {form: reintroduced, words: {preposition: to}}
+  relay: {form: relayed, words: {preposition: to}}
   relinquish: {form: relinquished, words: {preposition: to}}
+  repatriate: {form: repatriated, words: {preposition: to}}
+  reroute: {form: rerouted, words: {preposition: to}}
   restore: {form: restored, words: {preposition: to}}
+  resubmit: {form: resubmitted, words: {preposition: to}}
   return: {form: returned, words: {preposition: to}}
   reveal: {form: revealed, words: {preposition: to}}
   sacrifice: {form: sacrificed, words: {preposition: to}}
+  shift: {form: shifted, words: {preposition: to}}
   submit: {form: submitted, words: {preposition: to}}
-  suggest: {form: suggested, words: {preposition: to}}
   surrender: {form: surrendered, words: {preposition: to}}
+  take: {form: took, words: {preposition: to}}
+  teleport: {form: teleported, words: {preposition: to}}
+  tote: {form: toted, words: {preposition: to}}
   transfer: {form: transferred, words: {preposition: to}}
-  transport: {form: transported, words: {preposition: to}}
+  transmit: {form: transmitted, words: {preposition: to}}
   unveil: {form: unveiled, words: {preposition: to}}
 
-  # Getting: these take DO readily.
-  bag: {form: bagged, words: {preposition: for}}
+  # With "for", and nearer DO: mostly getting.
+  borrow: {form: borrowed, words: {preposition: for}}
+  cadge: {form: cadged, words: {preposition: for}}
   catch: {form: caught, words: {preposition: for}}
-  choose: {form: chose, words: {preposition: for}}
-  clinch: {form: clinched, words: {preposition: for}}
+  cop: {form: copped, words: {preposition: for}}
+  cut: {form: cut, words: {preposition: for}}
+  draw: {form: drew, words: {preposition: for}}
   earn: {form: earned, words: {preposition: for}}
   fetch: {form: fetched, words: {preposition: for}}
-  filch: {form: filched, words: {preposition: for}}
+  finagle: {form: finagled, words: {preposition: for}}
   gain: {form: gained, words: {preposition: for}}
-  grab: {form: grabbed, words: {preposition: for}}
-  hire: {form: hired, words: {preposition: for}}
-  keep: {form: kept, words: {preposition: for}}
+  garner: {form: garnered, words: {preposition: for}}
+  hook: {form: hooked, words: {preposition: for}}
+  inherit: {form: inherited, words: {preposition: for}}
   land: {form: landed, words: {preposition: for}}
   leave: {form: left, words: {preposition: for}}
+  mint: {form: minted, words: {preposition: for}}
   nab: {form: nabbed, words: {preposition: for}}
   net: {form: netted, words: {preposition: for}}
-  nick: {form: nicked, words: {preposition: for}}
   order: {form: ordered, words: {preposition: for}}
-  pick: {form: picked, words: {preposition: for}}
-  pinch: {form: pinched, words: {preposition: for}}
-  pluck: {form: plucked, words: {preposition: for}}
-  procure: {form: procured, words: {preposition: for}}
-  reserve: {form: reserved, words: {preposition: for}}
-  scavenge: {form: scavenged, words: {preposition: for}}
+  pilfer: {form: pilfered, words: {preposition: for}}
+  receive: {form: received, words: {preposition: for}}
+  regain: {form: regained, words: {preposition: for}}
   score: {form: scored, words: {preposition: for}}
-  scrounge: {form: scrounged, words: {preposition: for}}
-  secure: {form: secured, words: {preposition: for}}
-  snag: {form: snagged, words: {preposition: for}}
-  snare: {form: snared, words: {preposition: for}}
-  source: {form: sourced, words: {preposition: for}}
   spare: {form: spared, words: {preposition: for}}
   steal: {form: stole, words: {preposition: for}}
-  swipe: {form: swiped, words: {preposition: for}}
   wangle: {form: wangled, words: {preposition: for}}
+  wash: {form: washed, words: {preposition: for}}
   win: {form: won, words: {preposition: for}}
 
-  # Making and preparing: these alternate, though some are rare in DO.
+  # With "for", and nearer PD: mostly creating, choosing and tending.
+  adjust: {form: adjusted, words: {preposition: for}}
   assemble: {form: assembled, words: {preposition: for}}
-  carve: {form: carved, words: {preposition: for}}
-  cast: {form: cast, words: {preposition: for}}
-  chisel: {form: chiseled, words: {preposition: for}}
+  choose: {form: chose, words: {preposition: for}}
   clean: {form: cleaned, words: {preposition: for}}
-  conjure: {form: conjured, words: {preposition: for}}
-  craft: {form: crafted, words: {preposition: for}}
-  cut: {form: cut, words: {preposition: for}}
-  design: {form: designed, words: {preposition: for}}
-  draw: {form: drew, words: {preposition: for}}
-  fashion: {form: fashioned, words: {preposition: for}}
-  fix: {form: fixed, words: {preposition: for}}
-  forge: {form: forged, words: {preposition: for}}
-  improvise: {form: improvised, words: {preposition: for}}
-  mold: {form: molded, words: {preposition: for}}
-  pack: {form: packed, words: {preposition: for}}
-  paint: {form: painted, words: {preposition: for}}
-  polish: {form: polished, words: {preposition: for}}
-  prepare: {form: prepared, words: {preposition: for}}
-  print: {form: printed, words: {preposition: for}}
-  rig: {form: rigged, words: {preposition: for}}
-  sculpt: {form: sculpted, words: {preposition: for}}
-  shape: {form: shaped, words: {preposition: for}}
-  sketch: {form: sketched, words: {preposition: for}}
-  wash: {form: washed, words: {preposition: for}}
-  whittle: {form: whittled, words: {preposition: for}}
-  wrap: {form: wrapped, words: {preposition: for}}
-
-  # Obtaining, creating and tending: these resist DO.
-  acquire: {form: acquired, words: {preposition: for}}
-  borrow: {form: borrowed, words: {preposition: for}}
-  collect: {form: collected, words: {preposition: for}}
-  commission: {form: commissioned, words: {preposition: for}}
-  complete: {form: completed, words: {preposition: for}}
-  confiscate: {form: confiscated, words: {preposition: for}}
+  concoct: {form: concocted, words: {preposition: for}}
   construct: {form: constructed, words: {preposition: for}}
   create: {form: created, words: {preposition: for}}
   customize: {form: customized, words: {preposition: for}}
-  decorate: {form: decorated, words: {preposition: for}}
-  develop: {form: developed, words: {preposition: for}}
+  design: {form: designed, words: {preposition: for}}
   devise: {form: devised, words: {preposition: for}}
-  engrave: {form: engraved, words: {preposition: for}}
+  duplicate: {form: duplicated, words: {preposition: for}}
+  embellish: {form: embellished, words: {preposition: for}}
+  engineer: {form: engineered, words: {preposition: for}}
+  extract: {form: extracted, words: {preposition: for}}
   fabricate: {form: fabricated, words: {preposition: for}}
-  finish: {form: finished, words: {preposition: for}}
   hide: {form: hid, words: {preposition: for}}
-  import: {form: imported, words: {preposition: for}}
+  improvise: {form: improvised, words: {preposition: for}}
   invent: {form: invented, words: {preposition: for}}
   locate: {form: located, words: {preposition: for}}
-  manufacture: {form: manufactured, words: {preposition: for}}
-  mend: {form: mended, words: {preposition: for}}
   modify: {form: modified, words: {preposition: for}}
-  obtain: {form: obtained, words: {preposition: for}}
-  produce: {form: produced, words: {preposition: for}}
-  purchase: {form: purchased, words: {preposition: for}}
+  pack: {form: packed, words: {preposition: for}}
+  personalize: {form: personalized, words: {preposition: for}}
+  polish: {form: polished, words: {preposition: for}}
+  prepare: {form: prepared, words: {preposition: for}}
+  preserve: {form: preserved, words: {preposition: for}}
   rebuild: {form: rebuilt, words: {preposition: for}}
+  reclaim: {form: reclaimed, words: {preposition: for}}
   recover: {form: recovered, words: {preposition: for}}
-  repair: {form: repaired, words: {preposition: for}}
-  replace: {form: replaced, words: {preposition: for}}
-  request: {form: requested, words: {preposition: for}}
+  recreate: {form: recreated, words: {preposition: for}}
+  redesign: {form: redesigned, words: {preposition: for}}
+  refurbish: {form: refurbished, words: {preposition: for}}
+  replicate: {form: replicated, words: {preposition: for}}
   retrieve: {form: retrieved, words: {preposition: for}}
+  rework: {form: reworked, words: {preposition: for}}
+  rinse: {form: rinsed, words: {preposition: for}}
   salvage: {form: salvaged, words: {preposition: for}}
-  seize: {form: seized, words: {preposition: for}}
+  scavenge: {form: scavenged, words: {preposition: for}}
+  scrub: {form: scrubbed, words: {preposition: for}}
+  sculpt: {form: sculpted, words: {preposition: for}}
   select: {form: selected, words: {preposition: for}}
-  snatch: {form: snatched, words: {preposition: for}}
-  store: {form: stored, words: {preposition: for}}
+  shape: {form: shaped, words: {preposition: for}}
+  stash: {form: stashed, words: {preposition: for}}
+  synthesize: {form: synthesized, words: {preposition: for}}
+  uncover: {form: uncovered, words: {preposition: for}}
   unearth: {form: unearthed, words: {preposition: for}}
   unpack: {form: unpacked, words: {preposition: for}}
   unwrap: {form: unwrapped, words: {preposition: for}}
