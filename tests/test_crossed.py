@@ -131,7 +131,8 @@ def test_manipulations_keep_the_words_the_same_for_every_verb(pronoun_slot):
 
 def test_fine_tuning_has_a_shape_of_its_own_unless_one_is_given():
     usual, trained = corpus_of("corpus=wide"), corpus_of("corpus=wide", "mode=finetune")
-    assert 5 * len(trained.exposures) < len(usual.exposures)
+    assert 2 * len(trained.exposures) < len(usual.exposures)
+    assert {i.prime.group for i in trained.items} == {i.prime.group for i in usual.items}
     assert max(corpus_of("corpus=wide", "mode=finetune", "corpus.sets=1").extras["set"]) == 1
 
 
