@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from random import Random
@@ -17,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.peers import PeerRun, Source, float64_logps, time_in_context, time_plain_loop
-from benchmarks.product import Run, as_file, run_ife, run_module
+from benchmarks.product import Run, as_file, run_ife, run_module, run_sweep, time_score_pairs
 from benchmarks.random_models import SHAPES, save_random_model
 from benchmarks.settings import settings, with_share_of_primes
 from benchmarks.training import time_training
@@ -51,7 +52,7 @@ CASES = {
     **{s: Case(share=0.4, model=s, corpus=_FIFTH) for s in ("alibi", "window", "sinks", "hybrid")},
     "state-space": Case(share=0.25, model="state-space", corpus=_FIFTH),
 }
-OTHERS = ("training", "small", "stored", "host")
+OTHERS = ("training", "small", "stored", "host", "sweep", "python")
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -149,18 +150,17 @@ class Benchmark:
             theirs.append(run_module(script, self.folder / "script"))
         own, other = (median(run.seconds for run in runs) for runs in (ours, theirs))
         print(f"small: {own:.1f} s, {own / other:.2f} times a minicons script's {other:.1f} s")
+        print(f"  ife.analyse in {_analysed(ours[0])}")
         agreed = _agree(ours[0].trials, np.loadtxt(out), model)
         file.write_text(file.read_text() + "give,A cook gave him a pie.,,,,\n")
         print(f"  a bad file: {run_ife(overrides, self.folder / 'bad', should_fail=True)}")
         return agreed
 
     def stored(self) -> bool:
-        """The default job again from its store, and its analysis alone."""
+        """The default job again from its store."""
         first, overrides = self.job("concat"), self.runs["concat"][1]
         again = run_ife([*overrides, f"store.dir='{first.folder}-store'"], self.folder / "stored")
-        out = self.folder / "analysed"
-        analysed = run_module(["ife.analyse", first.folder, "--out", out], out)
-        print(f"stored: the job again in {again}; ife.analyse in {analysed}")
+        print(f"stored: the job again in {again}")
         return bool(again.trials["logp"].equals(first.trials["logp"]))
 
     def host(self) -> bool:
@@ -168,8 +168,48 @@ class Benchmark:
         for number, corpus in enumerate(("seed=0", "corpus=wide", "corpus.targets_per_verb=500")):
             run = run_ife([*self.on(self.model("tiny")), corpus], self.folder / f"host-{number}")
             trials, timings = run.record["corpus"]["trials"], run.record["timings"]
-            print(f"host: {trials:,} trials in {run}; {timings}")
+            print(f"host: {trials:,} trials in {run}; ife.analyse in {_analysed(run)}; {timings}")
         return True
+
+    def sweep(self) -> bool:
+        """Three seeds beside one: small jobs on the model, and default ones on a tiny model."""
+        few = [*self.on(self.model()), "corpus=wide", "corpus.verbs=4", "corpus.sets=2"]
+        agreed = True
+        for size, overrides in (("small", few), ("large", self.on(self.model("tiny")))):
+            one = run_ife(overrides, self.folder / f"one-{size}")
+            three = run_sweep([*overrides, "seed=0,1,2"], self.folder / f"sweep-{size}")
+            print(f"sweep: one job of {len(one.trials):,} trials in {one}, and three in {three}")
+            first = Run(0, 0, three.folder / "0").trials
+            agreed &= _agree(first, one.trials["logp"].to_numpy(), None)
+        return agreed
+
+    def python(self) -> bool:
+        """`ife.score_pairs`, which also scores each target unprimed, beside minicons."""
+        corpus, model = settings("corpus/pronoun", **_FIFTH).build(), self.model()
+        some = with_share_of_primes(corpus, self.arguments.share or 0.2)
+        tables = [
+            pd.DataFrame(
+                [pair for i in items for pair in product(i.prime.sentences, i.target.sentences)],
+                columns=["prime", "target"],
+            )
+            for items in (Random(0).sample(corpus.items, 20), some)
+        ]
+        timed = apart(time_score_pairs, model, self.arguments.device, tables)
+        sample = timed[-1][1].sample(frac=1, random_state=0)
+        source, seconds = (
+            Source(model, self.arguments.device, "float32"),
+            self.arguments.peer_seconds,
+        )
+        peer: PeerRun = apart(time_in_context, "minicons", source, _pairs_of(sample), seconds)
+        for seconds, scored in timed:
+            ratio = len(scored) / seconds / peer.trials_per_second
+            print(f"python: {len(scored):,} pairs in {seconds:.1f} s, {ratio:.2f}x minicons")
+        return _agree(sample[: len(peer.logps)], np.array(peer.logps), model)
+
+
+def _analysed(run: Run) -> Run:
+    out = Path(f"{run.folder}-analysed")
+    return run_module(["ife.analyse", run.folder, "--out", out], out)
 
 
 def _pairs_of(trials: pd.DataFrame) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Runs ife as a user does: one whole process, from start-up to the report."""
+"""Runs ife as a user does: a whole process from start-up to the report, or a call in Python."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+import ife
 from ife.records import Item
 
 _COLUMNS = ("prime_verb", "prime_do", "prime_pd", "target_verb", "target_do", "target_pd")
@@ -56,6 +57,23 @@ def run_ife(overrides: Sequence[str], folder: Path, should_fail: bool = False) -
     """Its store is empty, unless the overrides name another."""
     own = "wandb.mode=offline", f"hydra.run.dir='{folder}'", f"store.dir='{folder}-store'"
     return run_module(["ife.run", *own, *overrides], folder, should_fail)
+
+
+def run_sweep(overrides: Sequence[str], folder: Path) -> Run:
+    return run_ife([*overrides, f"hydra.sweep.dir='{folder}'", "--multirun"], folder)
+
+
+def time_score_pairs(
+    name: str, device: str, tables: Sequence[pd.DataFrame]
+) -> list[tuple[float, pd.DataFrame]]:
+    """The seconds and the scores of each table, once the model is loaded and checked."""
+    model, found = ife.load_model(name, device=device, dtype="float32"), []
+    ife.score_pairs(model, tables[0][:1])
+    for table in tables:
+        start = time.perf_counter()
+        scored = ife.score_pairs(model, table)
+        found.append((time.perf_counter() - start, scored))
+    return found
 
 
 def as_file(items: Iterable[Item], path: Path) -> list[str]:
