@@ -20,6 +20,7 @@ from benchmarks.peers import Source, time_in_context, time_plain_loop
 from benchmarks.random_models import SHAPES, save_random_model
 from benchmarks.settings import settings, with_share_of_primes
 from ife.backends.hf.language_model import LanguageModel
+from ife.backends.hf.precision import working_dtype
 from ife.backends.model import Pinned
 from ife.modes.concat import UNPRIMED
 from ife.records import Corpus, Need, Request, Unit, UserError
@@ -46,7 +47,9 @@ def check_modes(model: LanguageModel, modes: dict[str, Any], corpus: Corpus) -> 
 
     for name, mode in modes.items():
         fast, path = logps(mode), model.describe()["scoring"]["path"]
-        if name == "lora" and model.network.dtype == torch.float32:  # Adam magnifies any rounding
+        if (
+            name == "lora" and working_dtype(model.network) == torch.float32
+        ):  # Adam magnifies any rounding
             mode = mode.model_copy(update={"primes_per_pass": 1})
         with model.scoring_plainly():
             gap = float(np.abs(fast - logps(mode)).max())

@@ -6,7 +6,9 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from ife.backends.hf import kernels
 from ife.backends.hf.language_model import LanguageModel
+from ife.backends.hf.precision import loss_scale
 from ife.backends.tree.packing import PrefixTree
 from ife.records import UserError
 from tests.settings import local_model
@@ -42,6 +44,15 @@ def test_so_does_one_that_keeps_its_first_weight_in_float32(tiny, architecture):
     assert slow.network.dtype == torch.float32
     model = LanguageModel(slow.network, slow.tokenizer, provenance={})
     assert (path_of(model), model.describe()["model"]["dtype"]) == ("tree", "bfloat16")
+    slow.network.base_model.half()
+    assert loss_scale(slow.network) > 1
+
+
+def test_the_kernels_are_tried_in_each_type_that_a_model_has(monkeypatch):
+    monkeypatch.setattr(kernels, "_trial", lambda dtype: (dtype == torch.float32, True))
+    layers = torch.nn.ModuleList([torch.nn.Linear(4, 4), torch.nn.Linear(4, 4).bfloat16()])
+    kernels.CpuKernels(layers, wanted=True)
+    assert ["forward" in vars(layer) for layer in layers] == [True, False]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -9,6 +9,7 @@ import math
 import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeAlias
 
 import torch
@@ -95,9 +96,10 @@ class CpuKernels:
         layers: list[Any] = list(linear_layers(network).values())
         self._kernels: list[_Kernel] = []
         self.may_copy_weights = True
-        is_right, is_faster = _trial(layers[0].weight.dtype) if wanted and layers else (0, 0)
-        for layer in layers if is_right else ():
-            if is_faster or max(layer.weight.shape) > _VOCABULARY_SIZED:
+        trial = cache(_trial)  # a 16-bit model may keep some layers in float32
+        for layer in layers if wanted else ():
+            is_right, is_faster = trial(layer.weight.dtype)
+            if is_right and (is_faster or max(layer.weight.shape) > _VOCABULARY_SIZED):
                 layer.forward = _Kernel(layer)
                 self._kernels.append(layer.forward)
 

@@ -1,6 +1,5 @@
 """Weights in fewer bits: 8 and 4 through bitsandbytes, and an accurate output head in 16."""
 
-from collections import Counter
 from typing import Any
 
 import torch
@@ -32,13 +31,9 @@ def bytes_saved(outline: PreTrainedModel, bits: str, width: int) -> float:
     return (width - _BYTES_PER_WEIGHT[bits]) * sum(layer.weight.numel() for layer in layers)
 
 
-def working_dtype(network: nn.Module) -> torch.dtype:
-    """That of most weights. transformers reports the first one's, which some keep in float32."""
-    sizes = Counter[torch.dtype]()
-    for weight in network.parameters():
-        if weight.is_floating_point() and weight.itemsize > 1:
-            sizes[weight.dtype] += weight.numel()
-    return sizes.most_common(1)[0][0]
+def working_dtype(network: PreTrainedModel) -> torch.dtype:
+    """That of its states. transformers reports the first weight's, which some keep in float32."""
+    return next(network.get_input_embeddings().parameters()).dtype
 
 
 def loss_scale(network: PreTrainedModel) -> int:
