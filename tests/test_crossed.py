@@ -140,7 +140,7 @@ def test_fine_tuning_has_a_shape_of_its_own_unless_one_is_given():
     ("changes", "named"),
     [
         ({"shared": "verb"}, "Unset corpus.shared"),
-        ({"verbs": 151}, "leaves 150 for the primes. Lower corpus.verbs"),
+        ({"verbs": 151}, "corpus.verbs is 151, but this corpus has only 150 prime verbs"),
         ({"sets": 10**9}, "limit is 5,000,000. Lower corpus.sets"),
         ({"targets_per_set": 10**9}, "limit is 5,000,000"),
     ],

@@ -31,10 +31,14 @@ class CrossedSets:
         held_out = self.alternation.target_verbs or self._mixed(every)[: max(2, len(every) // 5)]
         self._target_verbs = self._by_preposition(held_out)
         rest = [verb for verb in every if verb not in held_out]
-        if not 2 <= (count := self.verbs or len(rest)) <= len(rest):
+        if len(rest) < 2:
             raise UserError(
                 f"The targets take {len(held_out)} verbs, which leaves {len(rest)} for the primes. "
-                + ("Lower corpus.verbs." if self.verbs else "Add verbs to the alternation.")
+                "Add verbs to the alternation."
+            )
+        if (count := self.verbs or len(rest)) > len(rest):
+            raise UserError(
+                f"corpus.verbs is {count}, but this corpus has only {len(rest)} prime verbs."
             )
         self.prime_verbs = sorted(self._mixed(self._shuffled(rest, "verbs"))[:count])
         self.alternation = self.alternation.with_common_nouns(rest)
