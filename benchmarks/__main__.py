@@ -196,11 +196,8 @@ class Benchmark:
         ]
         timed = apart(time_score_pairs, model, self.arguments.device, tables)
         sample = timed[-1][1].sample(frac=1, random_state=0)
-        source, seconds = (
-            Source(model, self.arguments.device, "float32"),
-            self.arguments.peer_seconds,
-        )
-        peer: PeerRun = apart(time_in_context, "minicons", source, _pairs_of(sample), seconds)
+        timing = time_in_context, "minicons", Source(model, self.arguments.device, "float32")
+        peer: PeerRun = apart(*timing, _pairs_of(sample), self.arguments.peer_seconds)
         for seconds, scored in timed:
             ratio = len(scored) / seconds / peer.trials_per_second
             print(f"python: {len(scored):,} pairs in {seconds:.1f} s, {ratio:.2f}x minicons")

@@ -47,9 +47,8 @@ def check_modes(model: LanguageModel, modes: dict[str, Any], corpus: Corpus) -> 
 
     for name, mode in modes.items():
         fast, path = logps(mode), model.describe()["scoring"]["path"]
-        if (
-            name == "lora" and working_dtype(model.network) == torch.float32
-        ):  # Adam magnifies any rounding
+        # Adam magnifies any rounding.
+        if name == "lora" and working_dtype(model.network) == torch.float32:
             mode = mode.model_copy(update={"primes_per_pass": 1})
         with model.scoring_plainly():
             gap = float(np.abs(fast - logps(mode)).max())

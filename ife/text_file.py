@@ -32,6 +32,7 @@ _MISSING = re.compile(
     r"|#(N/[ABDV]|[A-Z\xc0-\xde\xa1\xbf/0_]{3,}[!?])|Err:\d+"
 )
 FULL_STOPS = ".!?\u3002\uff01\uff1f\u0964\u061f\u06d4\u104b\u17d4"
+CLOSING_QUOTES = "\"'\u201d\u2019\u300d"
 _STOPS = f"{FULL_STOPS},;:\u3001\uff0c\uff1a\uff1b"
 # Vowel signs and tone marks belong to the letter before them.
 _MARKS = "".join(c for c in map(chr, range(0xE00, 0x1800)) if unicodedata.category(c)[0] == "M")
@@ -115,13 +116,9 @@ def spelt_alike(values: Sequence[Any]) -> list[Any]:
 
 def looks_like_sentence(cell: object) -> bool:
     """Several words and a full stop, or more words than a label has."""
-    text = without_closing_quotes(as_displayed(cell)[-200:]) if isinstance(cell, str) else ""
+    text = as_displayed(cell)[-200:].rstrip(CLOSING_QUOTES) if isinstance(cell, str) else ""
     words = len(find_words(text))
     return words > 4 or (words > 2 and text[-1] in FULL_STOPS)
-
-
-def without_closing_quotes(text: str) -> str:
-    return text.rstrip("\"'\u201d\u2019\u300d ")
 
 
 def find_words(sentence: str) -> list[re.Match[str]]:

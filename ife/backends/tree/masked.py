@@ -51,13 +51,12 @@ class MaskedTreeScorer(PassScorer):
             isinstance(module, nn.Embedding) and "posit" in name for name, module in modules
         ):
             raise NotImplementedError("its positions cannot be set")
-        dtype = working_dtype(self._network)
         for step in passes:
             with ExitStack() as stack:
-                self._rearrange(step, dtype, stack)
+                self._rearrange(step, stack)
                 yield self._row_logits(step)
 
-    def _rearrange(self, step: Pass, dtype: torch.dtype, stack: ExitStack) -> None:
+    def _rearrange(self, step: Pass, stack: ExitStack) -> None:
         depths, is_ancestor = self._send(step.depths[0]), self._send(step.layout)
         length, deepest = len(depths), int(step.depths.max())
         # What the first position may not see of the second stands for "hidden", in any convention.
@@ -69,7 +68,8 @@ class MaskedTreeScorer(PassScorer):
         @cache
         def rearranged(name: str, value: Tensor | None) -> Tensor | None:
             if value is None:
-                return torch.where(is_ancestor, 0, -np.inf)[None, None].to(dtype)
+                mask = torch.where(is_ancestor, 0, -np.inf)[None, None]
+                return mask.to(working_dtype(self._network))
             if name in ("alibi", "position_bias"):  # BLOOM counts from the start, MPT from the end
                 return value[..., depths.to(value.device) - (name != "alibi") * (deepest + 1)]
             return value[..., queries.to(value.device), keys.to(value.device)]

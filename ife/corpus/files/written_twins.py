@@ -13,7 +13,7 @@ from ife.corpus.files.layouts import MARKERS, Layout
 from ife.corpus.files.table_file import Table
 from ife.corpus.generated.frames import capitalized
 from ife.records import NO_VERB, Region, Twins, UserError
-from ife.text_file import FULL_STOPS, group_name, without_closing_quotes
+from ife.text_file import CLOSING_QUOTES, FULL_STOPS, group_name
 
 log = logging.getLogger(__name__)
 
@@ -181,7 +181,7 @@ def _unlike(rows: Mapping[_Pair, int]) -> Iterator[tuple[int, str]]:
 def _uneven(rows: Mapping[_Pair, int]) -> Iterator[tuple[int, str]]:
     """A twin that is spared its full stop, or lacks its capital, would tilt the share."""
     for pair, row in rows.items():
-        ends = {without_closing_quotes(text.replace(")", ""))[-1:] in FULL_STOPS for text in pair}
+        ends = {text.rstrip(f"{CLOSING_QUOTES}) ")[-1:] in FULL_STOPS for text in pair}
         firsts = [text.partition(" ")[0] for text in pair]
         is_uncapitalised = any(w.islower() and w[0].isalpha() for w in firsts) and any(
             word[0].isupper() for word in firsts
