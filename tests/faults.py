@@ -1,9 +1,13 @@
 """A mode that scores as concat does, keeps a diary of it, and goes wrong on request."""
 
+import atexit
+import json
 import os
 import signal
 import time
 from pathlib import Path
+
+from torch import distributed
 
 from ife.modes.concat import Concat
 
@@ -17,6 +21,21 @@ def faulty(fault, rank=0):
 
 def scored_primes(folder):
     return [line for path in folder.glob("scored-*") for line in path.read_text().splitlines()]
+
+
+def gloo_at_exit(folder):
+    return [json.loads(path.read_text()) for path in folder.glob("gloo-*")]
+
+
+def _record_gloo(default_group, path):
+    threads = [name.read_text() for name in Path("/proc/self/task").glob("*/comm")]  # on Linux
+    groups = threads.count("gloo_tcp_loop\n")
+    messages = default_group._get_sequence_number_for_group()
+    path.write_text(json.dumps({"groups": groups, "default_messages": messages}))
+
+
+if distributed.is_initialized():  # this is one of a job's processes
+    atexit.register(_record_gloo, distributed.group.WORLD, Path(f"gloo-{os.getpid()}").absolute())
 
 
 class Faulty(Concat):

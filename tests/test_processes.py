@@ -11,7 +11,7 @@ import pytest
 from ife.records import Unit
 from ife.scoring.scorer import Stage, divide
 from tests.command import SMALL, finish, job_folders, record_of, run_command, start_command
-from tests.faults import faulty, scored_primes
+from tests.faults import faulty, gloo_at_exit, scored_primes
 from tests.scoring import ITEMS, assert_same, score
 from tests.settings import concat_mode, file_corpus
 from tests.test_configs import build
@@ -28,6 +28,15 @@ def torchrun(processes):
     address = "--master-addr", "127.0.0.1", "--master-port", free_port()
     launcher = sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"
     return {"python": (*launcher, *address), "GLOO_SOCKET_IFNAME": LOOPBACK}
+
+
+def assert_gloo_had_stopped(folder, processes):
+    """A thread that carries messages and outlives Python aborts it, but only now and then."""
+    states = gloo_at_exit(folder)
+    assert len(states) == processes
+    for state in states:
+        assert state["groups"] <= 1  # the default one
+        assert state["default_messages"] == 0
 
 
 LOOPBACK = socket.if_nameindex()[0][1]
@@ -80,6 +89,7 @@ def test_accelerate_launch_starts_two_processes_that_equal_one(tiny, tmp_path):
     assert record_of(folder)["work"]["processes"] == len(list(tmp_path.glob("scored-*"))) == 2
     assert len(scored_primes(tmp_path)) == 88
     assert_same(pd.read_parquet(folder / "trials.parquet"), score(tiny(), None, ITEMS)[0])
+    assert_gloo_had_stopped(tmp_path, 2)
 
 
 def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it(tiny, tmp_path):
@@ -94,6 +104,7 @@ def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it
     expected, _ = score(tiny(), None, ITEMS)
     assert_same(pd.read_parquet(finished / "trials.parquet"), expected)
     assert len(list(tmp_path.glob("scored-*"))) == 2
+    assert_gloo_had_stopped(tmp_path, 2)
 
     assert run_command(tmp_path, *common, *faulty("raise", rank=1)).returncode == 0
     assert len(scored_primes(tmp_path)) <= 2 * 88
@@ -115,3 +126,4 @@ def test_when_a_node_dies_the_other_ends_by_itself(tiny, tmp_path, dying):
     assert survivor.returncode == 1
     assert "Traceback" not in survivor.stderr
     assert ("processes has died" in survivor.stderr) == (dying == 1)
+    assert_gloo_had_stopped(tmp_path, 1)

@@ -22,6 +22,7 @@ Batches: TypeAlias = Generator[Any, None, None]
 
 _SECONDS_BETWEEN_GATHERS = 0.2
 _SILENCE_THAT_MEANS_DEATH = timedelta(minutes=10)  # also how long processes may take to start
+_WAIT_BETWEEN_JOBS = timedelta(days=7)  # while the first process fetches a model or analyses
 _LOST = (
     "One of the job's processes has died or was stopped. The same command goes on from what is "
     "stored."
@@ -46,12 +47,11 @@ def joining_processes() -> Iterator[None]:
     on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()
     # No tensor travels between GPUs, so gloo serves them too.
     state = PartialState(cpu=on_cpu, backend="gloo", timeout=_SILENCE_THAT_MEANS_DEATH)
-    _between_jobs()
+    _group(_WAIT_BETWEEN_JOBS)
+    _group(_SILENCE_THAT_MEANS_DEATH)
     try:
         if not state.is_main_process:
-            if status := _serve():
-                os._exit(status)  # gloo's threads may abort an orderly exit once a peer is lost
-            raise SystemExit(0)
+            raise SystemExit(_serve())
         try:
             yield
         finally:
@@ -59,6 +59,7 @@ def joining_processes() -> Iterator[None]:
                 _scatter([None] * state.num_processes)
     finally:
         state.destroy_process_group()
+        _group.cache_clear()  # a group's threads end with its last reference
 
 
 def spread(own: Batches, shards: Sequence[Callable[[], Batches]]) -> Batches:
@@ -120,14 +121,14 @@ class _Gathering(threading.Thread):
         self.join()
 
     def run(self) -> None:
-        from accelerate.utils import gather_object
-        from torch.distributed import get_rank
+        from torch.distributed import all_gather_object, get_rank, get_world_size
 
-        reports: list[Any] = [(False, None, [])]
+        reports: list[Any] = [(False, None, [])] * get_world_size()
         while not all(is_done for is_done, _, _ in reports):
             time.sleep(_SECONDS_BETWEEN_GATHERS)
+            own = self.is_done, self.failure, _drained(self.to_send)
             try:
-                reports = gather_object([(self.is_done, self.failure, _drained(self.to_send))])
+                all_gather_object(reports, own, group=_group(_SILENCE_THAT_MEANS_DEATH))
             except RuntimeError:  # how gloo reports a lost process
                 reports = [(True, UserError(_LOST), [])]
             for _, failure, batches in reports:
@@ -142,18 +143,20 @@ def _scatter(values: list[Any] | None) -> Any:
 
     own = [None]
     try:
-        scatter_object_list(own, values, src=0, group=_between_jobs())
+        scatter_object_list(own, values, src=0, group=_group(_WAIT_BETWEEN_JOBS))
     except RuntimeError as error:
         raise UserError(_LOST) from error
     return own[0]
 
 
 @cache
-def _between_jobs() -> Any:
-    """Workers may wait long for a shard, while the first process fetches a model or analyses."""
+def _group(timeout: timedelta) -> Any:
+    """No message goes through the default group, because its threads cannot be ended: torch's
+    modules keep it once they are imported. A thread that is still freeing a message when Python
+    shuts down aborts the process."""
     from torch.distributed import new_group
 
-    return new_group(backend="gloo", timeout=timedelta(days=7))
+    return new_group(backend="gloo", timeout=timeout)
 
 
 def _drained(queue: SimpleQueue[Any]) -> list[Any]:
