@@ -162,7 +162,16 @@ def test_a_slope_with_nothing_primed_is_not_tested():
     results = analyse(simulate(priming(0, -0.1, -0.1)))
     assert slopes(results, "controlled") == pytest.approx([-0.1, -0.1])
     assert (results.verdict.ife, results.verdict.conditions) == ("not tested", {})
-    assert "anything was primed" in results.verdict.words
+    assert results.verdict.words.endswith("anything was primed.")
+
+
+def test_priming_that_a_few_sets_cannot_show_asks_for_more(rng):
+    trials = crossed_study(rng, sets=3)
+    is_lowered = trials.eval("set == 0 and prime_structure == 'PD' and target_structure == 'PD'")
+    results = analyse(trials.assign(logp=trials["logp"] - 0.6 * is_lowered))
+    assert results.priming.ci_low < 0 < results.priming.mean
+    assert results.verdict.ife == "not tested"
+    assert "more stimuli may settle" in results.verdict.words
 
 
 def test_one_set_is_not_tested(rng):

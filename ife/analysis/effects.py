@@ -54,8 +54,7 @@ def alternation_effects(pairs: pd.DataFrame, structures: Sequence[str]) -> Effec
         sections["limited_to"] = limits
         lists = (f"{name.replace('_', ' ')}s ({', '.join(few)})" for name, few in limits.items())
         words.append(f"All intervals are limited to these {' and '.join(lists)}.")
-    obstacle = None if _is_positive(priming) else "this run does not show that anything was primed."
-    return Effects(priming, sections, words, obstacle)
+    return Effects(priming, sections, words, _unless_positive(priming, "anything was primed"))
 
 
 def _few_words(pairs: pd.DataFrame) -> dict[str, list[str]]:
@@ -86,10 +85,7 @@ def task_effects(pairs: pd.DataFrame) -> Effects:
         gain = sampled_mean(pairs, pairs["net"])
         sections["against_control"] = asdict(gain)
         words.append(f"A true demonstration minus its control: {gain}.")
-        if not _is_positive(gain):
-            obstacle = (
-                "this run does not show that a true demonstration helps more than its control."
-            )
+        obstacle = _unless_positive(gain, "a true demonstration helps more than its control")
     if (share := accuracy.get("primed", accuracy.get("unprimed"))) is None:
         obstacle = "the trials have no column `correct` to show that the model can do the task."
     elif share <= LEAST_ACCURACY:
@@ -100,5 +96,10 @@ def task_effects(pairs: pd.DataFrame) -> Effects:
     return Effects(priming, sections, words, obstacle)
 
 
-def _is_positive(effect: Estimate) -> bool:
-    return (effect.ci_low or 0) > 0 and effect.mean > SCORING_TOLERANCE
+def _unless_positive(effect: Estimate, claim: str) -> str | None:
+    obstacle = f"this run does not show that {claim}."
+    if not effect.mean > SCORING_TOLERANCE:
+        return obstacle
+    if (effect.ci_low or 0) > 0:
+        return None
+    return f"{obstacle} The estimate is above 0 but uncertain, so more stimuli may settle that."

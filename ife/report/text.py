@@ -104,7 +104,9 @@ def about_slopes(results: Results) -> list[str]:
 
 def as_in_the_paper(results: Results) -> list[str]:
     slopes = [f"{c} {fit.slope:+.3f}" for c, fit in results.lines.get("published", {}).items()]
-    sentence = f"To compare with the paper, the published slopes are {' and '.join(slopes)}."
+    sentence = (
+        f"With the paper's statistic (published), this run's slopes are {' and '.join(slopes)}."
+    )
     return [sentence] if len(slopes) == 2 and "controlled" in results.lines else []
 
 

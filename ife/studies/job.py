@@ -75,7 +75,7 @@ class Job:
             self.run.record["mode"]["layer"] = round(depth * (pinned.layers or 0))
         self.run.save(**made_by, work=asdict(scorer.work))
         if self.store.root:
-            log.info("Store: %s, %.1f MB", self.store.dir, bytes_in(self.store.root) / 1e6)
+            log.info("Store: %s, %.2f MB", self.store.dir, bytes_in(self.store.root) / 1e6)
         vars(scorer).clear()
         release_freed_memory()
 
