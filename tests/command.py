@@ -8,6 +8,7 @@ import sys
 import time
 
 from huggingface_hub.constants import HF_HOME
+from matplotlib import get_cachedir
 
 from tests.conftest import ROOT
 
@@ -17,6 +18,7 @@ SMALL = ["corpus.targets_per_verb=1", "corpus.primes_per_verb=2"]
 def start_command(folder, *arguments, python=(sys.executable,), module="ife.run", **variables):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("WANDB", "OPENAI"))}
     environment |= {"HOME": str(folder), "HF_HOME": HF_HOME, "PYTHONPATH": str(ROOT)}
+    environment["MPLCONFIGDIR"] = get_cachedir()  # or each new home lists the fonts again
     return subprocess.Popen(
         [*python, "-m", module, *map(str, arguments)],
         cwd=folder,
