@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from torch import distributed
@@ -27,11 +28,21 @@ def gloo_at_exit(folder):
     return [json.loads(path.read_text()) for path in folder.glob("gloo-*")]
 
 
+def _gloo_groups():
+    """Linux alone lists a process's threads here, and one may end while they are read."""
+    count = 0
+    for thread in Path("/proc/self/task").glob("*"):
+        with suppress(OSError):
+            count += (thread / "comm").read_text() == "gloo_tcp_loop\n"
+    return count
+
+
 def _record_gloo(default_group, path):
-    threads = [name.read_text() for name in Path("/proc/self/task").glob("*/comm")]  # on Linux
-    groups = threads.count("gloo_tcp_loop\n")
+    deadline = time.monotonic() + 3  # a thread that has ended is listed a little longer
+    while _gloo_groups() > 1 and time.monotonic() < deadline:
+        time.sleep(0.1)
     messages = default_group._get_sequence_number_for_group()
-    path.write_text(json.dumps({"groups": groups, "default_messages": messages}))
+    path.write_text(json.dumps({"groups": _gloo_groups(), "default_messages": messages}))
 
 
 if distributed.is_initialized():  # this is one of a job's processes

@@ -35,7 +35,7 @@ def assert_gloo_had_stopped(folder, processes):
     states = gloo_at_exit(folder)
     assert len(states) == processes
     for state in states:
-        assert state["groups"] <= 1  # the default one
+        assert state["groups"] == (sys.platform == "linux")  # the default one
         assert state["default_messages"] == 0
 
 
@@ -112,13 +112,34 @@ def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it
     assert_same(pd.read_parquet(resumed / "trials.parquet"), expected)
 
 
+def start_nodes(folder, *command, **options):
+    """Each process stands for a node: no launcher watches both, or sets LOCAL_RANK."""
+    options |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
+    options |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": LOOPBACK}
+    return [start_command(folder, *command, **options, RANK=str(rank)) for rank in (0, 1)]
+
+
+def test_a_frozen_worker_is_given_up(tmp_path):
+    first, worker = start_nodes(tmp_path, "SIGSTOP", module="tests.signalled_node")
+    try:
+        assert first.communicate(timeout=90)[0] == "lost, threads left: 0\n"
+    finally:
+        first.kill()
+        worker.kill()
+
+
+def test_ctrl_c_in_a_waiting_worker_stops_the_job_and_leaves_no_thread(tmp_path):
+    nodes = map(finish, start_nodes(tmp_path, "SIGINT", module="tests.signalled_node"))
+    assert [(node.returncode, node.stdout) for node in nodes] == [
+        (0, "lost, threads left: 0\n"),
+        (0, "interrupted, threads left: 0\n"),
+    ]
+
+
 @pytest.mark.parametrize("dying", [0, 1])
 def test_when_a_node_dies_the_other_ends_by_itself(tiny, tmp_path, dying):
-    """Each process stands for a node: no launcher watches both, or sets LOCAL_RANK."""
     command = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL, *faulty("die", dying)
-    launch = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
-    launch |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": LOOPBACK}
-    nodes = [start_command(tmp_path, *command, **launch, RANK=str(rank)) for rank in (0, 1)]
+    nodes = start_nodes(tmp_path, *command)
     assert finish(nodes[dying]).returncode == -9
     death = time.monotonic()
     survivor = finish(nodes[1 - dying])

@@ -28,6 +28,8 @@ _LOST = (
     "stored."
 )
 
+_one_is_lost = threading.Event()
+
 
 def launched_processes() -> int:
     return int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
@@ -72,8 +74,7 @@ def spread(own: Batches, shards: Sequence[Callable[[], Batches]]) -> Batches:
             if gathering.failure:
                 break
         gathering.is_done = True
-        while gathering.is_alive():
-            gathering.join(1)
+        while not gathering.has_ended.wait(1):
             yield from _drained(gathering.received)
     yield from _drained(gathering.received)
     if gathering.failure:
@@ -96,6 +97,7 @@ def _serve() -> int:
                 except Exception:  # it may not survive pickling
                     gathering.failure = RuntimeError(f"A worker failed:\n{traceback.format_exc()}")
                 gathering.is_done = True
+                gathering.has_ended.wait()
             release_freed_memory()
         return 0
     return 1
@@ -110,17 +112,24 @@ class _Gathering(threading.Thread):
         self.received: SimpleQueue[Any] = SimpleQueue()
         self.failure: Exception | None = None
         self.is_done = False
+        self.has_ended = threading.Event()  # after Ctrl-C in `join`, a live thread counts as ended
 
     def __enter__(self) -> "_Gathering":
         self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self.is_done:
+        if not self.has_ended.is_set():
             self.failure, self.is_done = self.failure or UserError(_LOST), True
         self.join()
 
     def run(self) -> None:
+        try:
+            self._gather()
+        finally:
+            self.has_ended.set()
+
+    def _gather(self) -> None:
         from torch.distributed import all_gather_object, get_rank, get_world_size
 
         reports: list[Any] = [(False, None, [])] * get_world_size()
@@ -130,6 +139,7 @@ class _Gathering(threading.Thread):
             try:
                 all_gather_object(reports, own, group=_group(_SILENCE_THAT_MEANS_DEATH))
             except RuntimeError:  # how gloo reports a lost process
+                _one_is_lost.set()
                 reports = [(True, UserError(_LOST), [])]
             for _, failure, batches in reports:
                 if failure and not self.failure:
@@ -141,6 +151,8 @@ class _Gathering(threading.Thread):
 def _scatter(values: list[Any] | None) -> Any:
     from torch.distributed import scatter_object_list
 
+    if _one_is_lost.is_set():  # it may only be silent, and this group would wait for days
+        raise UserError(_LOST)
     own = [None]
     try:
         scatter_object_list(own, values, src=0, group=_group(_WAIT_BETWEEN_JOBS))
