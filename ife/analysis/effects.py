@@ -54,7 +54,8 @@ def alternation_effects(pairs: pd.DataFrame, structures: Sequence[str]) -> Effec
         sections["limited_to"] = limits
         lists = (f"{name.replace('_', ' ')}s ({', '.join(few)})" for name, few in limits.items())
         words.append(f"All intervals are limited to these {' and '.join(lists)}.")
-    return Effects(priming, sections, words, _unless_positive(priming, "anything was primed"))
+    obstacle = _unless_positive(priming, "The priming effect", "anything was primed")
+    return Effects(priming, sections, words, obstacle)
 
 
 def _few_words(pairs: pd.DataFrame) -> dict[str, list[str]]:
@@ -85,7 +86,8 @@ def task_effects(pairs: pd.DataFrame) -> Effects:
         gain = sampled_mean(pairs, pairs["net"])
         sections["against_control"] = asdict(gain)
         words.append(f"A true demonstration minus its control: {gain}.")
-        obstacle = _unless_positive(gain, "a true demonstration helps more than its control")
+        claim = "a true demonstration helps more than its control"
+        obstacle = _unless_positive(gain, "Its gain over the control", claim)
     if (share := accuracy.get("primed", accuracy.get("unprimed"))) is None:
         obstacle = "the trials have no column `correct` to show that the model can do the task."
     elif share <= LEAST_ACCURACY:
@@ -96,10 +98,10 @@ def task_effects(pairs: pd.DataFrame) -> Effects:
     return Effects(priming, sections, words, obstacle)
 
 
-def _unless_positive(effect: Estimate, claim: str) -> str | None:
+def _unless_positive(effect: Estimate, name: str, claim: str) -> str | None:
     obstacle = f"this run does not show that {claim}."
     if not effect.mean > SCORING_TOLERANCE:
         return obstacle
     if (effect.ci_low or 0) > 0:
         return None
-    return f"{obstacle} The estimate is above 0 but uncertain, so more stimuli may settle that."
+    return f"{obstacle} {name} is above 0 but uncertain, so more stimuli may settle that."
