@@ -130,10 +130,9 @@ def test_a_frozen_worker_is_given_up(tmp_path):
 
 def test_ctrl_c_in_a_waiting_worker_stops_the_job_and_leaves_no_thread(tmp_path):
     nodes = map(finish, start_nodes(tmp_path, "SIGINT", module="tests.signalled_node"))
-    assert [(node.returncode, node.stdout) for node in nodes] == [
-        (0, "lost, threads left: 0\n"),
-        (0, "interrupted, threads left: 0\n"),
-    ]
+    for node, ending in zip(nodes, ("lost", "interrupted"), strict=True):
+        assert (node.returncode, node.stdout) == (0, f"{ending}, threads left: 0\n")
+        assert "Traceback" not in node.stderr
 
 
 @pytest.mark.parametrize("dying", [0, 1])
