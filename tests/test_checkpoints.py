@@ -284,15 +284,20 @@ def test_an_adapter_on_the_hub_is_known_with_its_base(tiny, tmp_path, monkeypatc
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    """Serves the files of its `folder` as any model's, or answers with its `failure`."""
+    """Serves the files of its `folder` as any model's, or answers with its `failure`.
+
+    With a `bare_status`, it answers a missing file with that alone, as a mirror may.
+    """
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("time.sleep", lambda _: None)  # between retries
-    hub = SimpleNamespace(folder=tmp_path / "hub", commit="a" * 40, failure=None)
+    hub = SimpleNamespace(folder=tmp_path / "hub", commit="a" * 40, failure=None, bare_status=None)
 
     def send(_, request, **__):
         path, headers = hub.folder / Path(request.url.path).name, {"X-Repo-Commit": hub.commit}
         if hub.failure:
             return httpx2.Response(hub.failure, request=request)
+        if not path.is_file() and hub.bare_status:
+            return httpx2.Response(hub.bare_status, request=request)
         if not path.is_file():
             headers["X-Error-Code"] = "EntryNotFound"
             return httpx2.Response(404, headers=headers, request=request)
@@ -310,6 +315,29 @@ def test_an_adapter_gets_its_own_tokenizer_though_peft_cached_it_without(tiny, h
         huggingface_hub.hf_hub_download("lab/tuned", name)
     model = local_model(name="lab/tuned", revision=hub.commit).load()
     assert sums(model, FEW) == pytest.approx([slow.logp(r.text, r.context) for r in FEW], abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("is_adapter", [False, True])
+def test_a_mirror_may_answer_a_missing_file_with_a_bare_404(tiny, hub, is_adapter):
+    hub.bare_status = 404
+    assert "The hub lacks lab/new or a part of it" in refusal("lab/new")
+    if is_adapter:
+        slow = save_adapter(tiny(), hub.folder)
+    else:
+        slow = SlowModel(str(shutil.copytree(tiny(), hub.folder)))
+    expected = [slow.logp(r.text, r.context) for r in FEW]
+    for _ in ("downloaded", "cached"):
+        assert sums(local_model(name="lab/new").load(), FEW) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_file_that_the_hub_fails_to_serve_is_not_taken_for_missing(tiny, hub):
+    """Otherwise an adapter would be given its base's tokenizer."""
+    save_adapter(tiny(), hub.folder)
+    adapter = checkpoint.Checkpoint.find("lab/tuned", None)
+    hub.bare_status = 503
+    with pytest.raises(huggingface_hub.errors.LocalEntryNotFoundError):
+        adapter.has(checkpoint.TOKENIZER_CONFIG)
 
 
 @pytest.mark.parametrize("status", [429, 503])

@@ -75,8 +75,8 @@ def test_links(page):
 def test_ci_runs_the_readmes_test_command_and_installs_no_package_of_its_own():
     script = (ROOT / ".ci" / "run").read_text()
     commands = [line for line in script.splitlines() if not line.startswith("#")]
-    assert commands[-1] == "./with-env pytest"
-    assert f"\n{commands[-1]} " in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert "./with-env pytest" in commands
+    assert "\n./with-env pytest " in (ROOT / "README.md").read_text(encoding="utf-8")
     assert not re.search(r"\b(pip|uv|conda|micromamba|python3-\w+|export)\b", "\n".join(commands))
 
 

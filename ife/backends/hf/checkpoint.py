@@ -121,8 +121,12 @@ class Checkpoint:
     def has(self, name: str) -> bool:
         """If so, the file is in `folder` afterwards."""
         if not self.is_local:
-            with suppress(errors.RemoteEntryNotFoundError, errors.GatedRepoError):
-                hf_hub_download(self.source, name, revision=self.commit)
+            try:
+                with suppress(errors.RemoteEntryNotFoundError, errors.GatedRepoError):
+                    hf_hub_download(self.source, name, revision=self.commit)
+            except errors.LocalEntryNotFoundError as error:
+                if not is_bare_404(error):
+                    raise
         return (self.folder / name).is_file()
 
     def hashed(self, notes: Notes) -> Self:
@@ -157,6 +161,15 @@ class Checkpoint:
         weights = tuple(each for each in self.stamps if each[0].endswith(_LARGE))
         if _stamps(self.folder, set(dict(weights))) != weights:
             raise UserError(f"{self.source} changed during the job. Use a copy that is at rest.")
+
+
+def is_bare_404(error: BaseException) -> bool:
+    """A mirror's 404 may lack the hub's error code, and the client then reports an outage."""
+    return (
+        isinstance(error, errors.LocalEntryNotFoundError)
+        and isinstance(error.__cause__, errors.HfHubHTTPError)
+        and error.__cause__.response.status_code == 404
+    )
 
 
 def read_json(path: Path) -> dict[str, Any]:

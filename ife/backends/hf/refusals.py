@@ -10,6 +10,7 @@ from transformers.models.auto.modeling_auto import (
     MODEL_FOR_MASKED_LM_MAPPING_NAMES,
 )
 
+from ife.backends.hf.checkpoint import is_bare_404
 from ife.backends.model import without_addresses
 from ife.records import UserError, gist
 
@@ -59,6 +60,8 @@ def explain_load_error(error: BaseException, name: str, revision: str | None) ->
                 f"'{name}' is neither a folder nor a model on the hub. Check model.name; "
                 "for a private model, run `hf auth login`."
             )
+        if is_bare_404(cause):
+            return f"The hub lacks {name} or a part of it. Check model.name and model.revision."
     if any(isinstance(cause, _NETWORK) for cause in _causes(error)):
         return (
             f"The hub cannot be reached, and the cache lacks {name} or a part of it. Run the job "
