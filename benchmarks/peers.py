@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-Pairs: TypeAlias = Sequence[tuple[str, str]]
-Score: TypeAlias = Callable[[Pairs, int], list[float]]
+type Pairs = Sequence[tuple[str, str]]
+type Score = Callable[[Pairs, int], list[float]]
 """The log-prob of each target after its prime, which may be empty, at a batch size."""
 
 _FEWEST_IN_TUNING = 64

@@ -8,35 +8,29 @@ from collections.abc import Sequence
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from ife.records import UserError
 from ife.run.arguments import PATH, checking
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ife.studies.analysis import Result
+lazy from ife.run.reanalysis import analyse_runs, analyse_table
+lazy from ife.studies.analysis import Result, in_folder
 
 _OF_A_TABLE = ("structures", "unprimed", "columns", "encoding", "sheet")
 
 
 @checking(folder=PATH)
 def analyse_trials(
-    source: "str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame",
+    source: str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame,
     *,
     folder: str | PathLike[str] | None = None,
     **settings: Any,
-) -> "Result":
+) -> Result:
     """`source` is a run folder, several that differ only in seed, a file or a DataFrame.
 
     `settings` are `seed`, those of `study`, and those that say how to read a table.
     """
-    import pandas as pd
-
-    from ife.run.reanalysis import analyse_runs, analyse_table
-    from ife.studies.analysis import in_folder
-
     reading = {name: settings.pop(name, None) for name in _OF_A_TABLE}
     if isinstance(source, pd.DataFrame):
         return in_folder(folder, lambda out: analyse_table(source, reading, settings, out))

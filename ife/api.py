@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
+lazy from torch import nn
+lazy from transformers import PreTrainedTokenizerBase
 
 from ife.backends import model as backend
 from ife.modes.concat import Concat
@@ -24,12 +26,10 @@ from ife.scoring.segments import tokens_of, word_segments
 from ife.store.store import Store
 from ife.studies.analysis import Result, in_folder
 from ife.text_file import as_displayed, is_missing
+lazy from ife.backends.hf.in_memory import InMemoryModel, apart_from_training, unwrapped
 
-if TYPE_CHECKING:
-    from torch import nn
-
-PathName: TypeAlias = str | PathLike[str]
-Choice: TypeAlias = str | Mapping[str, Any] | None
+type PathName = str | PathLike[str]
+type Choice = str | Mapping[str, Any] | None
 """A name such as "passive", or a mapping with that as its `name` and any settings beside it."""
 
 _CHOICE = (str, Mapping), "a name, or a dict of settings"
@@ -79,7 +79,7 @@ class _Loaded:
 
 @checking(config_dir=PATH)
 def load_model(
-    name: "PathName | nn.Module | None" = None,
+    name: PathName | nn.Module | None = None,
     /,
     *,
     tokenizer: Any = None,
@@ -106,10 +106,6 @@ def load_model(
 
 
 def _in_memory(network: Any, tokenizer: Any, settings: Mapping[str, Any]) -> Model:
-    from transformers import PreTrainedTokenizerBase
-
-    from ife.backends.hf.in_memory import InMemoryModel, unwrapped
-
     base = unwrapped(network)
     if not isinstance(tokenizer, PreTrainedTokenizerBase):
         raise UserError("A model in memory needs its transformers tokenizer. Add tokenizer=...")
@@ -136,8 +132,6 @@ def _model_settings(
 def _apart_from_training() -> AbstractContextManager[None]:
     if "torch" not in sys.modules:  # a served model needs none
         return nullcontext()
-    from ife.backends.hf.in_memory import apart_from_training
-
     return apart_from_training()
 
 

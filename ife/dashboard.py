@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from ife.records import UserError
+lazy from ife.report.dashboard.page import write_dashboard
 
 
 def main() -> None:
@@ -21,8 +22,6 @@ def main() -> None:
         help="a run that the others are compared with (default: each of the first 24)",
     )
     arguments = parser.parse_args()
-
-    from ife.report.dashboard.page import write_dashboard
 
     try:
         dashboard = write_dashboard(arguments.folders, arguments.out, arguments.baseline)

@@ -96,7 +96,7 @@ class Item:
         """All that reaches the model before the target."""
         return self.sequences or self.prime.sentences
 
-    def without_neutral_exposure(self) -> "Item":
+    def without_neutral_exposure(self) -> Item:
         return replace(self, sequences=self.exposures[:2])
 
 
@@ -170,7 +170,7 @@ class RefusedText(UserError):
 class TokenScores(NamedTuple):
     """The answer to a request."""
 
-    logps: "NDArray[np.float64]"
+    logps: NDArray[np.float64]
     ends: Sequence[int]
     """For each token, the offset in the text at which it ends."""
 

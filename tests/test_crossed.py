@@ -126,7 +126,10 @@ def test_manipulations_keep_the_words_the_same_for_every_verb(pronoun_slot):
     for items in by_set(corpus).values():
         verb_or_preposition = [f" ({WIDE.verbs[i.prime.group].form}|to|for) " for i in items]
         texts = ["|".join(item.exposures) for item in items]
-        assert len(set(map(re.sub, verb_or_preposition, [" _ "] * len(items), texts))) == 1
+        assert (
+            len(set(map(re.sub, verb_or_preposition, [" _ "] * len(items), texts, strict=True)))
+            == 1
+        )
 
 
 def test_fine_tuning_has_a_shape_of_its_own_unless_one_is_given():

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations, product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,8 @@ from ife.analysis.uncertainty import Part
 from ife.records import DEMONSTRATION, ITEM_COLUMN, UserError
 from ife.text_file import spelt_alike
 
-Codes: TypeAlias = NDArray[np.intp]
-_Weights: TypeAlias = Mapping[int, int]
+type Codes = NDArray[np.intp]
+type _Weights = Mapping[int, int]
 
 EVERY_ITEM = "all items"
 _MOST_LEVELS, _MOST_LEVELS_PAIRED, _MOST_CELLS = 250, 6, 250
@@ -187,7 +187,7 @@ class _Cells:
         found = dict.fromkeys(_CONTRAST[3:], np.nan) | {"items": sum(map(len, rows))}
         if not all(map(len, rows)):
             return found
-        sizes = np.array(list(weights.values()))
+        sizes = np.array(list(weights.values()), float)
         found["estimate"] = sizes @ [y[own].mean() for own in rows]
         signs = {clusters: sign for clusters, sign in self._signs.items() if sign}
         parts = [_clustered(y, np.frombuffer(each, np.intp), rows, sizes) for each in signs]

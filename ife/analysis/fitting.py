@@ -1,13 +1,13 @@
 """Least-squares lines and means over verbs, with 95% t intervals."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-Numbers: TypeAlias = NDArray[np.float64]
+type Numbers = NDArray[np.float64]
 
 MIN_POINTS = 3
 _ROUNDING = 1e-12

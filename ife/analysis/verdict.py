@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ife.analysis.fitting import Fit
 from ife.analysis.uncertainty import Uncertainty
 from ife.records import SCORING_TOLERANCE
 
-Label: TypeAlias = Literal["found", "absent", "partial", "inconclusive", "not tested"]
+type Label = Literal["found", "absent", "partial", "inconclusive", "not tested"]
 
 _FOUR_IN_FIVE = 0.7
 """An interval whose margin is this part of a gap leaves out its far end in four runs of five."""

@@ -52,7 +52,7 @@ class ModelSource(Protocol):
         """Refuse a mode that these settings cannot serve."""
         ...
 
-    def pin(self, need: Need, notes: Notes) -> "Pinned":
+    def pin(self, need: Need, notes: Notes) -> Pinned:
         """Find out which weights the settings name now, without loading them."""
         ...
 

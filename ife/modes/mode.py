@@ -5,13 +5,13 @@ from abc import abstractmethod
 from collections.abc import Generator, Sequence
 from hashlib import sha256
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic import BaseModel
 
 from ife.records import Corpus, Need, TokenScores, Unit, UnitScores
 
-Batches: TypeAlias = Generator[list[UnitScores], None, None]
+type Batches = Generator[list[UnitScores]]
 
 
 class Mode(BaseModel, extra="forbid", strict=True, frozen=True, allow_inf_nan=False):

@@ -52,7 +52,7 @@ def priming_findings(
         summary="\n\n".join(
             [
                 text.opening_lines(first),
-                *map(text.first_rows, readable.values(), readable),
+                *map(text.first_rows, readable.values(), readable, strict=True),
                 text.paragraphs(*details, text.as_in_the_paper(results)),
             ]
         ),

@@ -1,7 +1,7 @@
 """Slopes against model size, beside the paper's."""
 
 from importlib.resources import files
-from itertools import cycle
+from itertools import cycle, starmap
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ def size_figure(table: pd.DataFrame) -> Figure:
         axes.axvspan((~columns["is_apart"]).sum() - 0.5, len(columns) - 0.5, fc="0.93", zorder=0)
         axes.set(ylabel="Slope", xlim=(-0.5, len(columns) - 0.5))
         axes.set_title(_TITLES[statistic], loc="left", fontweight="bold")
-    names = map(_name, columns["model"], columns["parameters"], columns["mode"], columns["note"])
+    names = starmap(_name, columns[["model", "parameters", "mode", "note"]].itertuples(index=False))
     panels[-1].set_xticks(range(len(columns)), list(names), rotation=45, ha="right")
     panels[-1].set_xlabel(
         "Models in order of size. Bars are 95% intervals.\n"

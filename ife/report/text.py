@@ -36,7 +36,7 @@ def readable_factors(results: Results) -> dict[str, pd.DataFrame]:
     effects, contrasts, conditions = results.by_factor
 
     def with_interval(table: pd.DataFrame, column: str) -> dict[str, list[str]]:
-        intervals = list(map(interval, table["ci_low"], table["ci_high"]))
+        intervals = list(map(interval, table["ci_low"], table["ci_high"], strict=True))
         return {column: [f"{value:+.3f}" for value in table[column]], "95% interval": intervals}
 
     means = {f"after {name}": effects[f"after_{name}"].map("{:.3f}".format) for name in conditions}

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import pandas as pd
 from pydantic import BaseModel
+lazy import wandb
 
 from ife.records import ANSWER, Diverged, UserError
 from ife.report.findings import Findings
@@ -23,9 +24,6 @@ from ife.runs.files import LOGS, RECORD
 from ife.runs.folder import RunFolder
 from ife.runs.labels import Settings, settings_of
 from ife.runs.sharing import shareable
-
-if TYPE_CHECKING:
-    import wandb
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +90,7 @@ def _staging_in(folder: Path) -> Iterator[None]:
 
 
 class Tracker:
-    def __init__(self, run: "wandb.Run | None", may_send_stimuli: bool) -> None:
+    def __init__(self, run: wandb.Run | None, may_send_stimuli: bool) -> None:
         self._run, self._may_send_stimuli = run, may_send_stimuli
         self._last_progress = time.monotonic()
 
@@ -106,8 +104,6 @@ class Tracker:
     def findings(self, findings: Findings, run: RunFolder) -> None:
         if not self._run:
             return
-        import wandb
-
         # trials.csv is only a larger copy of trials.parquet.
         names = [n for n in run.record["files"] if n not in (*LOGS, "trials.csv")]
         record = shareable(run.record)
@@ -139,8 +135,6 @@ class Tracker:
         """The first of `files` is the dashboard, which may quote sentences."""
         if not self._run:
             return
-        import wandb
-
         with _never_fatal():
             logged: dict[str, Any] = {n: wandb.Table(dataframe=t) for n, t in tables.items()}
             if has_stimuli and not self._may_send_stimuli:
@@ -151,8 +145,6 @@ class Tracker:
         self._upload("comparison", files)
 
     def _upload(self, kind: str, files: Sequence[Path], record: Any = None) -> None:
-        import wandb
-
         assert self._run
         with _never_fatal():
             artifact = wandb.Artifact(f"{kind}-{self._run.id}", type=kind)
@@ -188,13 +180,11 @@ class Tracking(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=Tru
                     run.summary["status"] = status
                     run.finish(int(status != "finished"))
 
-    def _new_run(self, name: str, kind: str, config: Settings, folder: Path) -> "wandb.Run | None":
+    def _new_run(self, name: str, kind: str, config: Settings, folder: Path) -> wandb.Run | None:
         os.environ.setdefault("WANDB_SILENT", "true")
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # offline means nothing is sent
         mode: Literal["online", "offline", "disabled"] = "offline"
         with _never_fatal():
-            import wandb
-
             # `wandb offline` and WANDB_MODE are the user's word too, and `auto` heeds them.
             wanted = wandb.setup().settings.mode if self.mode == "auto" else self.mode
             if wanted == "disabled":

@@ -1,26 +1,24 @@
 """Names a wrong argument to one of the package's public functions."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from functools import wraps
 from os import PathLike
-from typing import ParamSpec, TypeVar
 
 from ife.records import UserError, gist
 
 PATH = (str, PathLike), "a path"
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
 
-
-def checking(
+def checking[**Arguments, Returned](
     **kinds: tuple[type | tuple[type, ...], str],
 ) -> Callable[[Callable[Arguments, Returned]], Callable[Arguments, Returned]]:
     """For each argument, the types that it may have beside its default, and the words for them."""
 
     def decorate(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-        signature = inspect.signature(function)
+        # Evaluating the annotations would import the lazy modules that they name.
+        signature = inspect.signature(function, annotation_format=Format.STRING)
 
         @wraps(function)
         def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:

@@ -25,6 +25,7 @@ from ife.run.overrides import command_line
 from ife.run.sweep import SUCCESSES, Outcome, jobs_at_once, show_error, wandb_group
 from ife.run.sweeper import register_sweeper
 from ife.scoring.distributed import joining_processes, launched_processes
+lazy from ife.run.job import run_job, starting_run
 
 log = logging.getLogger("ife")
 
@@ -84,8 +85,6 @@ def _job(config: DictConfig, swept: Sequence[dict[str, Any]] = ()) -> Outcome | 
 
 
 def _run(config: DictConfig, launch: Any, swept: dict[str, Any]) -> str:
-    from ife.run.job import run_job, starting_run
-
     _refuse_rival_processes(launch.launcher)
     folder = Path(launch.runtime.output_dir)
     with starting_run(config, folder) as run, ExitStack() as stack:

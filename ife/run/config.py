@@ -30,8 +30,8 @@ _SEE_HELP = "`python -m ife.run --help` lists the settings."
 
 
 def compose_job(
-    choices: Mapping[str, str] = {},
-    settings: Mapping[str, Any] = {},
+    choices: Mapping[str, str] = frozendict(),
+    settings: Mapping[str, Any] = frozendict(),
     config_dir: str | PathLike[str] | None = None,
 ) -> DictConfig:
     """As the command does. `choices` are by group, and `settings` by keys such as mode.steps."""

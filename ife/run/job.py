@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
@@ -19,9 +19,7 @@ from ife.run.config import CONF, build, resolved
 from ife.runs.folder import RunFolder, recording
 from ife.runs.labels import IGNORED_BY_DESIGN, settings_of, title_of
 from ife.scoring.collector import looking_only_at_new_objects, not_collecting
-
-if TYPE_CHECKING:
-    from ife.studies.analysis import Result
+lazy from ife.studies.analysis import Result
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +42,7 @@ def run_job(
     model: ModelSource | None = None,
     frame: Any = None,
     keeps_model: bool = False,
-) -> "Result":
+) -> Result:
     """`model` is one that is loaded already, and a `frame` takes the place of the corpus's file.
 
     With `check=true` it raises `Checked`.

@@ -39,7 +39,7 @@ def with_model_named(
     if "/" in name or (name and Path(name).is_dir()):
         try:
             compose([choice, *(each for each in overrides if each.startswith("hydra.searchpath"))])
-        except (MissingConfigException, ValueError):  # the second for a number
+        except MissingConfigException, ValueError:  # the second for a number
             if any(each.startswith("model.name=") for each in overrides):
                 raise UserError(f"{choice} names the model already. Remove model.name.") from None
             others = [each for each in overrides if not each.startswith("model=")]

@@ -13,11 +13,13 @@ from hydra.core.utils import JobReturn
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
+lazy from joblib import effective_n_jobs, parallel_config
 
 from ife.records import UserError
 from ife.run.config import build
 from ife.run.watchdog import start_watchdog
 from ife.runs.sharing import shareable
+lazy from ife.report.dashboard.page import write_dashboard
 
 SUCCESSES = ("finished", "checked")
 _PAGE = "dashboard.html"
@@ -100,14 +102,12 @@ class SweepSummary(Callback):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         print(f"\nSweep in {config.hydra.sweep.dir}")
         for row in rows:
-            print("  ".join(map(str.ljust, row, widths)).rstrip())
+            print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
         if any(job["status"] not in SUCCESSES for job in jobs.values()):
             sys.exit(1)
 
 
 def _compare(config: DictConfig, folders: list[Path]) -> None:
-    from ife.report.dashboard.page import write_dashboard
-
     sweep = Path(config.hydra.sweep.dir)
     try:
         dashboard = write_dashboard(folders, sweep / _PAGE)
@@ -132,8 +132,6 @@ def wandb_group(config: DictConfig, launch: Any) -> str:
 def jobs_at_once(launch: Any) -> int:
     if "n_jobs" not in launch.launcher:
         return 1
-    from joblib import effective_n_jobs, parallel_config
-
     with parallel_config("loky"):
         return int(effective_n_jobs(launch.launcher.n_jobs))
 

@@ -14,6 +14,7 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
+lazy from submitit import SlurmJob
 
 from ife.records import UserError
 from ife.run.overrides import depends_on_choices, parsed, with_model_named
@@ -114,8 +115,6 @@ class JobSweeper(Sweeper):
         except RuntimeError:  # submitit gives up at the first lost task, while the others run on
             if not (submitted := _slurm_jobs(self.config.hydra.launcher) - earlier):
                 raise
-            from submitit import SlurmJob
-
             for name in submitted:
                 SlurmJob[Any](self.config.hydra.launcher.submitit_folder, name).wait()
 

@@ -12,7 +12,7 @@ _MARK = "IFE_SWEEP"
 _SECONDS_TO_END = 3
 
 
-def start_watchdog() -> "subprocess.Popen[bytes]":
+def start_watchdog() -> subprocess.Popen[bytes]:
     """It acts when its standard input closes, as that does once this process is gone."""
     mark = uuid.uuid4().hex
     quiet = subprocess.DEVNULL

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from hashlib import sha256
 from math import isfinite
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import Any
 
 from ife.runs.sharing import shareable
 
-Settings: TypeAlias = dict[str, Any]
+type Settings = dict[str, Any]
 
 _REPEATED = ("mode.optimizer.", "optimizer.default_lr.", "wandb.", "store.", "check")
 _NAMES = ("model.name", "mode.name", "corpus.name", "study.name", "optimizer.name")

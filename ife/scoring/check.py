@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
+lazy from resource import RUSAGE_SELF, getrusage  # Windows lacks it
 
 import numpy as np
 import psutil
+lazy from torch import cuda  # a served model needs no torch
 
 from ife.backends.model import Model
 from ife.records import Checked, Corpus, Need, Unit
@@ -82,7 +84,7 @@ class Check(Scorer):
 
 def _forecast(
     load: Callable[[], Model], stages: Sequence[Stage], corpus: Corpus
-) -> Generator[_Forecast, None, None]:
+) -> Generator[_Forecast]:
     """Every process times its own shard at once, as they would share the machine in the job."""
     by_mode = defaultdict(list)
     for stage in stages:
@@ -111,16 +113,12 @@ def _take_peaks(model: Model) -> tuple[int, int]:
     """Bytes on the host, and on this process's GPUs since this was last called."""
     on_gpus = 0
     if model.describe()["hardware"].get("gpu"):
-        from torch import cuda  # a served model needs no torch
-
         for gpu in range(cuda.device_count()):
             if peak := cuda.max_memory_allocated(gpu):
                 on_gpus += peak
                 cuda.reset_peak_memory_stats(gpu)
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset, on_gpus
-    from resource import RUSAGE_SELF, getrusage
-
     return getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024), on_gpus
 
 

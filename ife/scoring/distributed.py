@@ -13,12 +13,23 @@ from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, TypeAlias
+from typing import Any
+
+lazy import torch
+lazy from accelerate import PartialState
+lazy from accelerate.utils import parse_flag_from_env
+lazy from torch.distributed import (
+    all_gather_object,
+    get_rank,
+    get_world_size,
+    new_group,
+    scatter_object_list,
+)
 
 from ife.backends.memory import release_freed_memory
 from ife.records import UserError
 
-Batches: TypeAlias = Generator[Any, None, None]
+type Batches = Generator[Any]
 
 _SECONDS_BETWEEN_GATHERS = 0.2
 _SILENCE_THAT_MEANS_DEATH = timedelta(minutes=10)  # also how long processes may take to start
@@ -41,10 +52,6 @@ def joining_processes() -> Iterator[None]:
     if launched_processes() == 1:
         yield
         return
-    import torch
-    from accelerate import PartialState
-    from accelerate.utils import parse_flag_from_env
-
     os.environ.setdefault("LOCAL_RANK", os.environ.get("SLURM_LOCALID", "0"))
     on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()
     # No tensor travels between GPUs, so gloo serves them too.
@@ -114,7 +121,7 @@ class _Gathering(threading.Thread):
         self.is_done = False
         self.has_ended = threading.Event()  # after Ctrl-C in `join`, a live thread counts as ended
 
-    def __enter__(self) -> "_Gathering":
+    def __enter__(self) -> _Gathering:
         self.start()
         return self
 
@@ -130,8 +137,6 @@ class _Gathering(threading.Thread):
             self.has_ended.set()
 
     def _gather(self) -> None:
-        from torch.distributed import all_gather_object, get_rank, get_world_size
-
         reports: list[Any] = [(False, None, [])] * get_world_size()
         while not all(is_done for is_done, _, _ in reports):
             time.sleep(_SECONDS_BETWEEN_GATHERS)
@@ -149,8 +154,6 @@ class _Gathering(threading.Thread):
 
 
 def _scatter(values: list[Any] | None) -> Any:
-    from torch.distributed import scatter_object_list
-
     if _one_is_lost.is_set():  # it may only be silent, and this group would wait for days
         raise UserError(_LOST)
     own = [None]
@@ -166,8 +169,6 @@ def _group(timeout: timedelta) -> Any:
     """No message goes through the default group, because its threads cannot be ended: torch's
     modules keep it once they are imported. A thread that is still freeing a message when Python
     shuts down aborts the process."""
-    from torch.distributed import new_group
-
     return new_group(backend="gloo", timeout=timeout)
 
 

@@ -181,7 +181,7 @@ def divide(stage: Stage, parts: int) -> list[Stage]:
 
 def _score_shard(
     load: Callable[[], Model], stages: Sequence[Stage], corpus: Corpus
-) -> Generator[tuple[int, pa.Table], None, None]:
+) -> Generator[tuple[int, pa.Table]]:
     """Yields batches of rows, each with its stage's number. With no work, no model loads."""
     if not any(units for _, units in stages):
         return
@@ -212,7 +212,7 @@ def admitted(load: Callable[[], Model], stages: Sequence[Stage]) -> Iterator[Mod
         ) from error
 
 
-def batches_of(model: Model, stage: Stage, corpus: Corpus) -> Generator[pa.Table, None, None]:
+def batches_of(model: Model, stage: Stage, corpus: Corpus) -> Generator[pa.Table]:
     with closing(stage.mode.score(model, stage.units, corpus)) as batches:
         for batch in batches:
             model.require_unchanged()

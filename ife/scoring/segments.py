@@ -13,7 +13,7 @@ from ife.records import Region
 from ife.text_file import find_words
 
 
-def word_segments(sentences: pd.Series, rows: pa.Table, *places: NDArray[Any]) -> "Segments":
+def word_segments(sentences: pd.Series, rows: pa.Table, *places: NDArray[Any]) -> Segments:
     """`places` find the sentences in `rows`, as with and without a prime.
 
     Where one token spans two words with no space between, such as two Chinese characters, they

@@ -15,7 +15,7 @@ def _contents(folder: Path) -> str:
         about = json.loads((folder / KEY_FILE).read_bytes())
         mode = dict(about["key"]["mode"])
         words = [about["name"], about["key"]["model"].get("dtype"), mode.pop("name")]
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return "(no label)"
     words += [f"{name}={value}" for name, value in mode.items() if not isinstance(value, dict)]
     return " ".join(filter(None, words))

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Study(Protocol):
-    def measure(self, job: "Job") -> None:
+    def measure(self, job: Job) -> None:
         """Writes all that the analysis needs into the job's run folder."""
         ...
 

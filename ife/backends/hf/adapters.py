@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from transformers import PreTrainedModel
+lazy from peft import PeftConfig, PeftModel, load_peft_weights  # slow, and seldom needed
 
 from ife.backends.hf import devices
 from ife.backends.hf.checkpoint import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Checkpoint, read_json
@@ -29,8 +30,6 @@ def base_of(adapter: Checkpoint) -> tuple[str, str | None]:
 
 
 def with_adapter(network: PreTrainedModel, adapter: Checkpoint) -> PreTrainedModel:
-    from peft import PeftConfig, PeftModel  # a second's import, which most jobs can do without
-
     def refusal(
         reason: str, remedy: str = "Choose one that changes weights, such as LoRA"
     ) -> UserError:
@@ -80,8 +79,6 @@ def _ends(network: PreTrainedModel) -> tuple[Any, Any]:
 
 def _fit_embeddings(network: PreTrainedModel, folder: str) -> None:
     """An adapter that was trained with new tokens holds whole embeddings, with more rows."""
-    from peft import load_peft_weights
-
     saved = load_peft_weights(folder, device="cpu")
     ends = _ends(network)
     names = [name for name, module in network.named_modules() if module in ends]

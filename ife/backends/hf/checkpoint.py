@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from huggingface_hub import (
     errors,
@@ -46,7 +46,7 @@ _LARGE = (
 _CLOCK_GRAIN_NS = 2 * 10**9
 _SECONDS_TO_WAIT = {"cached": 3, "new": 30}  # for the hub
 
-Stamps: TypeAlias = tuple[tuple[str, tuple[int, ...]], ...]
+type Stamps = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+lazy from peft.tuners.tuners_utils import BaseTunerLayer
+lazy from peft.utils.other import AuxiliaryTrainingWrapper
 
 from ife.backends import memory
 from ife.backends.hf import devices, refusals
@@ -184,9 +186,6 @@ def _settle_adapters(network: PreTrainedModel, merge: bool) -> None:
     """Training starts from the model with its adapters merged, as it does from their folder."""
     if not hasattr(network, "peft_config"):
         return
-    from peft.tuners.tuners_utils import BaseTunerLayer
-    from peft.utils.other import AuxiliaryTrainingWrapper
-
     modules: dict[str, Any] = dict(network.named_modules())
     layers = {name: m for name, m in modules.items() if isinstance(m, BaseTunerLayer)}
     merge = merge and not getattr(network, "hf_quantizer", None)  # it would round them away

@@ -10,7 +10,7 @@ import timeit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,7 @@ from ife.backends.memory import free_host_bytes
 log = logging.getLogger(__name__)
 
 
-LinearLayer: TypeAlias = nn.Linear | Conv1D
+type LinearLayer = nn.Linear | Conv1D
 
 _TYPICAL_ROWS = 512
 _VOCABULARY_SIZED = 30_000  # on so wide a layer, torch's own kernel loses a third of its speed

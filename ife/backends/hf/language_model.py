@@ -124,7 +124,7 @@ class LanguageModel:
 
 
 def _with_offsets(collect: Collect, encoded: list[Encoded]) -> Callable[[], list[TokenScores]]:
-    return lambda: list(map(TokenScores, collect(), (sequence.ends for sequence in encoded)))
+    return lambda: list(map(TokenScores, collect(), (each.ends for each in encoded), strict=True))
 
 
 def _context_length(network: PreTrainedModel) -> int | None:

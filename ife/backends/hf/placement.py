@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from accelerate.utils import convert_file_size_to_int
@@ -22,7 +22,7 @@ from ife.records import UserError
 
 log = logging.getLogger(__name__)
 
-Place: TypeAlias = int | str
+type Place = int | str
 """A GPU's number, "mps" or "cpu"."""
 
 _SHARE_FOR_WEIGHTS = 0.85  # of a device that a split fills; the rest is for activations
@@ -35,7 +35,7 @@ class Placement:
     caps: Mapping[Place, int | str]
     offload_dir: Path | None
 
-    def without_spilling(self) -> "Placement":
+    def without_spilling(self) -> Placement:
         """For weights that must stay on the GPUs. With one GPU there is then nothing to split."""
         return replace(self, is_split=len(self._places()) > 2)
 

@@ -46,7 +46,7 @@ class Connection:
         """Says at once if nothing listens, where a real request would retry for a minute."""
         try:
             self._client.with_options(max_retries=1, timeout=5).models.with_raw_response.list()
-        except (openai.APIStatusError, openai.APITimeoutError):
+        except openai.APIStatusError, openai.APITimeoutError:
             pass
         except openai.APIConnectionError as error:
             raise self._explained(error) from None

@@ -10,7 +10,7 @@ from multiprocessing.pool import AsyncResult, ThreadPool
 from operator import eq
 from random import Random
 from textwrap import shorten
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _PROMPTS_SAMPLED = 16
 _BATCHES_IN_FLIGHT = 2
 _UNKNOWN = ("<unk>", "[UNK]")
 
-_Replies: TypeAlias = "list[AsyncResult[list[Reading]]]"
+type _Replies = list[AsyncResult[list[Reading]]]
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _answers(
         tokens, logps = readings[request]
         # Not by `text_offset`, which SGLang leaves empty and others miscount past ASCII.
         context = readings[Request(request.context)].tokens if request.context else []
-        first = sum(takewhile(bool, map(eq, context, tokens)))
+        first = sum(takewhile(bool, map(eq, context, tokens, strict=False)))
         answers.append(TokenScores(np.array(logps[first:]), _ends(tokens[first:], request.text)))
     return answers
 

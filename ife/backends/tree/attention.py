@@ -128,7 +128,7 @@ class TreeScorer(PassScorer):
             blocks = _Blocks(places, tree.sees(queries, keys), tree.depths[keys], next_path)
             yield Pass.of(tree, own[None], blocks)
 
-    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor, None, None]:
+    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor]:
         network, usual = self._network, self._network.config._attn_implementation
         paths: deque[tuple[Tensor, Tensor]] = deque()
         try:

@@ -32,7 +32,7 @@ class BatchScorer(PassScorer):
         for branches in _branches(tree, size // (int(tree.depths.max()) + 1)):
             yield Pass.of(tree, branches, None)
 
-    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor, None, None]:
+    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor]:
         for step in passes:  # the model numbers the positions itself, since not all begin at 0
             yield self._forward(step, by_depth=False, use_cache=False)[0]
 
@@ -76,7 +76,7 @@ class CacheScorer(BatchScorer):
         fits = (rows * lengths <= size) | (rows == 1) | (lengths == 2)
         return int(np.where(fits & (lengths > 1), costs, np.inf).argmin()) + 1
 
-    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor, None, None]:
+    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor]:
         name = next((name for name in _CACHES if name in self._parameters), None)
         if not name:
             raise NotImplementedError("it has no cache")

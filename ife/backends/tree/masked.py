@@ -44,7 +44,7 @@ class MaskedTreeScorer(PassScorer):
                 tree.tokens[nodes][None], tree.depths[nodes][None], answers, tree.sees(nodes, nodes)
             )
 
-    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor, None, None]:
+    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor]:
         modules = self._network.named_modules()
         # A row would run past its last position, and a GPU does not recover from a bad index.
         if "position_ids" not in self._parameters and any(

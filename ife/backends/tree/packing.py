@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ife.backends.hf.encoding import MARK, Encoded
 
-Indices: TypeAlias = NDArray[np.int64]
+type Indices = NDArray[np.int64]
 
 
 class Answers(NamedTuple):
@@ -66,7 +66,8 @@ class PrefixTree:
         """[nodes, width]: each one's ancestors from the root down, and then padding."""
         levels = np.arange(width)
         paths = self._paths[self._rows[nodes][:, None], levels.clip(max=self._paths.shape[1] - 1)]
-        return np.where(levels < self.depths[nodes][:, None], paths, self.size)
+        above: Indices = np.where(levels < self.depths[nodes][:, None], paths, self.size)
+        return above
 
     def path_to(self, node: int) -> Indices:
         return self._paths[self._rows[node], : self.depths[node]]
@@ -75,7 +76,8 @@ class PrefixTree:
         """[..., queries, keys]: whether a key is the query or one of its ancestors."""
         queries, keys = queries[..., :, None], keys[..., None, :]
         is_within = (keys <= queries) & (queries < self._next_at_depth[keys])
-        return is_within & (self.depths[keys] <= self.depths[queries])
+        sees: NDArray[np.bool_] = is_within & (self.depths[keys] <= self.depths[queries])
+        return sees
 
     def answers(self, nodes: Indices) -> Answers:
         distinct, places = np.unique(nodes, return_index=True)

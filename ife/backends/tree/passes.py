@@ -29,7 +29,7 @@ class Pass(NamedTuple):
     """What else its scorer must know."""
 
     @classmethod
-    def of(cls, tree: PrefixTree, nodes: Indices, layout: Any) -> "Pass":
+    def of(cls, tree: PrefixTree, nodes: Indices, layout: Any) -> Pass:
         return cls(tree.tokens[nodes], tree.depths[nodes], tree.answers(nodes), layout)
 
 
@@ -48,7 +48,7 @@ class PassScorer(ABC):
         """Passes of about `size` tokens, which between them hold every node."""
 
     @abstractmethod
-    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor, None, None]:
+    def _run(self, passes: Sequence[Pass]) -> Generator[Tensor]:
         """For each pass, the logits of its answers' nodes."""
 
     @property

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Protocol, TypeAlias, TypeVar
+from typing import ClassVar, Protocol
 
 import numpy as np
 from accelerate.utils.memory import clear_device_cache
@@ -14,9 +14,9 @@ from ife.backends.memory import is_out_of_memory
 
 log = logging.getLogger(__name__)
 
-TokenLogps: TypeAlias = NDArray[np.float64]
-Collect: TypeAlias = Callable[[], list[TokenLogps]]
-Launch: TypeAlias = Callable[[], Collect]
+type TokenLogps = NDArray[np.float64]
+type Collect = Callable[[], list[TokenLogps]]
+type Launch = Callable[[], Collect]
 
 
 class Scorer(Protocol):
@@ -39,9 +39,6 @@ def score_now(scorer: Scorer, sequences: Sequence[Encoded]) -> list[TokenLogps]:
     return collect()
 
 
-Result = TypeVar("Result")
-
-
 class BatchLimit:
     """Halves a batch that runs out of memory, and keeps later ones to that size."""
 
@@ -52,7 +49,7 @@ class BatchLimit:
     def allow(self, size: int) -> int:
         return min(size, self._limit)
 
-    def attempt(self, work: Callable[[int], Result], size: int) -> Result:
+    def attempt[Result](self, work: Callable[[int], Result], size: int) -> Result:
         """`work` gets the size to try, and must be able to start afresh."""
         while True:
             size = self.allow(size)

@@ -6,6 +6,8 @@ from functools import cache, lru_cache
 from itertools import groupby, product
 from typing import NamedTuple
 
+lazy from lemminflect import getAllLemmas, getLemma  # slow to load
+
 from ife.records import FULL_STOP, VERB, Region
 from ife.text_file import FULL_STOPS, UNSPACED, find_words
 
@@ -139,16 +141,12 @@ def _shared(one: Sequence[str], other: Sequence[str]) -> int:
 @cache
 def lemmas(word: str, part_of_speech: str = "VERB") -> tuple[str, ...]:
     """The English words of which this is a form, the likeliest first."""
-    from lemminflect import getAllLemmas  # slow to load
-
     known = tuple(getAllLemmas(word).get(part_of_speech, ()))
     return (*known, _IRREGULAR[word]) if part_of_speech == "VERB" and word in _IRREGULAR else known
 
 
 def find_verb(sentences: Sequence[str]) -> str | None:
     """The lemma of the verb of an English dative or passive."""
-    from lemminflect import getLemma
-
     if not (found := align(*sentences)) or not found.is_english:
         return None
     word = found.verbs[1 - found.longer]
@@ -186,7 +184,7 @@ def find_regions(sentences: Sequence[str], verb: str | None) -> tuple[tuple[Regi
             ]
             for side in words
         )
-    return tuple(map(_regions, sentences, names))
+    return tuple(map(_regions, sentences, names, strict=False))
 
 
 def marked_regions(text: str, mark: str) -> tuple[str, tuple[Region, ...]]:

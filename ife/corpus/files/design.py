@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import compress, product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from ife.corpus.files.alignment import align
 from ife.corpus.files.layouts import Layout, Side, item_column, name_structures
@@ -14,9 +14,9 @@ from ife.corpus.files.table_file import Table, column_name
 from ife.records import TRIALS_PER_ITEM, UserError
 from ife.text_file import group_name, looks_like_sentence, spelt_alike
 
-_Kind: TypeAlias = tuple[str, str]
+type _Kind = tuple[str, str]
 """Of a trial: its prime's condition and its target's, which is "" if its row has both targets."""
-_Rows: TypeAlias = dict[_Kind, list[int]]
+type _Rows = dict[_Kind, list[int]]
 
 _BASELINE = re.compile("(prime_)?(baseline|neutral|control|unrelated|intransitive|alone)(_prime)?")
 _REMARK = re.compile("note|comment|gloss|transl|english|question|source|context|filler")
@@ -215,7 +215,7 @@ def _by_twins(
     for side, own in zip(layout.sides, labels, strict=True):
         verbs = table.words(side.verb, check) if side.verb else [""] * len(own)
         texts = table.words(side.sentences[0], check, is_sentence=True)
-        sides.append(map(_Sentence, map(group_name, verbs), texts, own))
+        sides.append(map(_Sentence, map(group_name, verbs), texts, own, strict=True))
     trials = list(zip(*sides, strict=True))
     waiting: dict[tuple[_Sentence, ...], list[int]] = defaultdict(list)
     # Who else meets a sentence, by their verb and structure: the twins are among them.

@@ -80,7 +80,7 @@ class FileCorpus(BaseModel, extra="forbid", frozen=True, coerce_numbers_to_str=T
         maker.finish(design.structures)
         columns = _with_item_title(table, table.other_columns(used))
         if len(layout.sides) > 1:
-            items = list(map(Item, primes, targets, map(table.place, rows[0])))
+            items = list(map(Item, primes, targets, map(table.place, rows[0]), strict=True))
             sources = {"": [row for item in zip(*rows, strict=True) for row in item]}
         else:
             pairs, numbers = cross(targets, self.max_items, self.seed), table.row_numbers

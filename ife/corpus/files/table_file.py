@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import pandas as pd
 
@@ -26,10 +26,10 @@ _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14}|(?=\.\d))(\.\d+)?([eE][+-]?\d{1,3})
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _TRUTH = {"true": True, "false": False}
 
-Required: TypeAlias = Callable[[list[str]], Sequence[str]]
+type Required = Callable[[list[str]], Sequence[str]]
 """Gives the columns that a table with this header needs."""
 
-_Row: TypeAlias = tuple[int, Sequence[str]]
+type _Row = tuple[int, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Table:
     def source(self) -> str:
         return self.name.rpartition(",")[0]
 
-    def take(self, column: str, rows: Sequence[int]) -> "Table":
+    def take(self, column: str, rows: Sequence[int]) -> Table:
         if rows == range(len(self.row_numbers)):
             return self
         numbers = list(map(self.row_numbers.__getitem__, rows))

@@ -5,9 +5,12 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
-Sheet: TypeAlias = dict[int, dict[int, str]]
+lazy import openpyxl
+lazy from python_calamine import CalamineWorkbook
+
+type Sheet = dict[int, dict[int, str]]
 """The filled cells, by row and then column. Both count from 1."""
 
 UNSAVED = "a formula with no saved value"
@@ -36,8 +39,6 @@ def read_xlsx(content: bytes) -> dict[str, Sheet]:
     if len(found) > 1 and not any(found):
         return read_plain(content, "General")
 
-    import openpyxl
-
     def load(data_only: bool) -> list[Any]:
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only)
         return list(book.worksheets)
@@ -65,8 +66,6 @@ def read_xlsx(content: bytes) -> dict[str, Sheet]:
 
 def read_plain(content: bytes, number_format: str = "0") -> dict[str, Sheet]:
     """Where the formats are unknown, as in xls and ods, only a whole number passes for text."""
-    from python_calamine import CalamineWorkbook
-
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets: dict[str, Sheet] = {}
     for name in book.sheet_names:

@@ -4,7 +4,6 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeAlias
 
 from ife.corpus.files import alignment
 from ife.corpus.files.alignment import align, clauses, find_regions, find_verb, is_form_of, lemmas
@@ -17,7 +16,7 @@ from ife.text_file import CLOSING_QUOTES, FULL_STOPS, group_name
 
 log = logging.getLogger(__name__)
 
-_Pair: TypeAlias = tuple[str, ...]
+type _Pair = tuple[str, ...]
 
 _FUNCTION_WORDS = alignment.DETERMINERS | alignment.AUXILIARIES | set(
     "i me you he him she it we us they them someone somebody to for by with of got get gets".split()  # noqa: SIM905
@@ -46,8 +45,8 @@ class TwinMaker:
         by_condition = list(zip(*design.rows, strict=True)) if role else design.rows
         # A control prime may have a verb of its own, but counts with its item's.
         verbs = self._column(side.verb, main, False) if side.verb else [None] * len(main[0])
-        sentences = map(self._column, side.sentences, by_condition)
-        return list(map(self._make, main[0], verbs, *sentences))
+        sentences = map(self._column, side.sentences, by_condition, strict=False)
+        return list(map(self._make, main[0], verbs, *sentences, strict=False))
 
     def _column(
         self, column: str, places: Sequence[Sequence[int]], is_sentence: bool = True

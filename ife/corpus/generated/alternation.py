@@ -45,7 +45,7 @@ class Alternation(BaseModel, extra="forbid"):
     nouns: dict[str, list[Words]]
 
     @classmethod
-    def named(cls, name: str) -> "Alternation":
+    def named(cls, name: str) -> Alternation:
         """A built-in one, or a file."""
         try:
             content = _read(name)

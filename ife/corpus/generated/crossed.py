@@ -5,13 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from random import Random
-from typing import TypeVar
 
 from ife.corpus.generated.alternation import Alternation
 from ife.corpus.generated.sampler import SentenceSampler
 from ife.records import Item, Twins, UserError
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -72,7 +69,7 @@ class CrossedSets:
         )
         return [Item(prime, target) for prime in primes for target in met]
 
-    def _in_turn(self, words: Sequence[T], number: int, purpose: str) -> list[T]:
+    def _in_turn[T](self, words: Sequence[T], number: int, purpose: str) -> list[T]:
         """The words in this set's order. In each round of sets, each stands once in each place."""
         turn, start = divmod(number, len(words))
         order = self._shuffled(words, purpose, turn)
@@ -88,7 +85,7 @@ class CrossedSets:
     def _mixed(self, verbs: Iterable[str]) -> list[str]:
         return [verb for row in zip_longest(*self._by_preposition(verbs)) for verb in row if verb]
 
-    def _shuffled(self, words: Sequence[T], *purpose: object) -> list[T]:
+    def _shuffled[T](self, words: Sequence[T], *purpose: object) -> list[T]:
         return self._rng(*purpose).sample(words, len(words))
 
     def _rng(self, *purpose: object) -> Random:

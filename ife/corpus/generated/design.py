@@ -102,7 +102,8 @@ class GeneratedCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
                 if self.shared:
                     items += self._boosted(sampler, verb, determiner, met, shared_nouns[opposite])
                 elif met:
-                    items += map(Item, self._primes(sampler, verb, determiner, met), met)
+                    primes = self._primes(sampler, verb, determiner, met)
+                    items += map(Item, primes, met, strict=True)
         if self.primes_in_a_row > 1 or self.fillers or self.neutral:
             return list(map(self._surroundings(alternation, sampler).add_to, items))
         return items
@@ -197,7 +198,7 @@ class GeneratedCorpus(BaseModel, extra="forbid", strict=True, frozen=True):
             return {slot: twins.words[slot] for slot in shared_nouns[0]}
 
         if not self.primes_per_verb:
-            return list(map(Item, draw(list(map(noun_of, targets))), targets))
+            return list(map(Item, draw(list(map(noun_of, targets))), targets, strict=False))
         pool = draw(shared_nouns * (self.primes_per_verb // 2 if self.shared == VERB else 1))
         return [Item(p, t) for t in targets for p in pool if noun_of(p) == noun_of(t)]
 

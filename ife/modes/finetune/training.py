@@ -187,9 +187,7 @@ def _by_length(model: LanguageModel, units: Sequence[Unit]) -> list[list[_Exposu
     return [sorted(group, key=lambda exposure: -exposure.length) for group in groups.values()]
 
 
-def _targets_of_each(
-    trained: Sequence[UnitScores], update: Update
-) -> Generator[list[Request], None, None]:
+def _targets_of_each(trained: Sequence[UnitScores], update: Update) -> Generator[list[Request]]:
     """Gives each prime's targets while the model is the one trained on that prime."""
     for index, scores in enumerate(trained):
         with update.trained_on(index):

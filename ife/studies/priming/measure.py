@@ -15,6 +15,7 @@ from ife.studies.priming.analyse import Questions
 from ife.studies.priming.breakdown import write_breakdown
 from ife.studies.priming.drift import NEUTRAL_TEXT, drift_units, measure_drift
 from ife.studies.priming.trials import answers_only, design_table, signal_table, trial_table
+lazy from ife.studies.priming.gradient_norms import GradientNorms  # a served model needs no torch
 
 log = logging.getLogger(__name__)
 
@@ -72,9 +73,6 @@ class Priming(Questions, frozen=True):
                 true = (replace(item, sequences=item.exposures[:1]) for item in corpus.items)
                 stages["primed margins"] = primed(_MARGINS, true)
         if self.gradient_norms:
-            # A served model needs no torch.
-            from ife.studies.priming.gradient_norms import GradientNorms
-
             units = [Unit(prime, ()) for prime in corpus.prime_regions]
             stages["gradients"] = Stage(GradientNorms(name="gradient norms"), units)
         return stages

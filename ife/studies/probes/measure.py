@@ -82,7 +82,7 @@ def _read(
         for side, target in enumerate(item.target.sentences)
     ]
     exposures, targets, regions = map(list, zip(*trials, strict=True))
-    requests = list(map(Request, targets, map(as_one_text, exposures)))
+    requests = list(map(Request, targets, map(as_one_text, exposures), strict=True))
     with job.scoring(Need.LAYERS, partial(_seconds_for, requests, folder)) as scorer:
         model = cast(LanguageModel, scorer.model)
         model.kernels.may_copy_weights = False  # twice the memory, to speed a small part
@@ -97,8 +97,8 @@ def _read(
         led_in = [f"{leads[trial // 4]} {context}" for trial, context in enumerate(plain)]
         states = []
         for name, contexts in (("plain", plain), ("led-in", led_in)):
-            encoded = model.encoder.encode(list(map(Request, targets, contexts)))
-            places = list(map(places_in, encoded, regions))
+            encoded = model.encoder.encode(list(map(Request, targets, contexts, strict=True)))
+            places = list(map(places_in, encoded, regions, strict=True))
             states.append(States(model, encoded, places, folder / name))
     return states, scores.logps(exposures, targets), model.device
 
