@@ -1,6 +1,5 @@
 """Runs jobs under Hydra. Nothing heavy is imported until one begins, so `--help` is quick."""
 
-import atexit
 import gc
 import io
 import logging
@@ -32,7 +31,6 @@ log = logging.getLogger("ife")
 
 def main(config_name: str) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves the wording of its errors to us
-    atexit.register(gc.freeze)  # or Python walks all that torch has made, just to drop it
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     try:
