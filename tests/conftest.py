@@ -6,6 +6,9 @@ import pytest
 import torch
 
 import ife
+from ife.backends.hf import kernels
+from ife.report.findings import Findings
+from tests.blank_figures import blank
 from tests.settings import local_model
 from tests.tiny_models import save_tiny_model
 
@@ -16,6 +19,13 @@ ROOT = Path(__file__).parents[1]
 # Two tests run at once, and threads that wait for a busy core are slower than none.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+# Hundreds of models are loaded here, and each would time both kernels. Commands still do.
+kernels._is_faster = lambda *_: True
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    monkeypatch.setattr(Findings, "figure", blank)
 
 
 @pytest.fixture(scope="session")

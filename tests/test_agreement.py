@@ -55,6 +55,7 @@ def test_agreement_about_primes_does():
     assert found["n"].tolist() == [22 * 21 * 3, 22, 22]
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_dashboard_sets_three_mechanisms_side_by_side(experiment, tmp_path):
     modes = {"concat": "concat", "finetune": {"name": "finetune", "steps": 2}, "vector": "vector"}
     runs = {name: experiment(small(), mode, folder=tmp_path / name) for name, mode in modes.items()}

@@ -61,6 +61,7 @@ def test_a_released_folder_gives_its_own_numbers_and_stays_as_it_is(folder, tmp_
     assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_table_from_any_scorer_gives_the_same_slopes(run, tmp_path):
     own = ife.analyse_trials(run.folder / "trials.csv", folder=tmp_path / "own")
     pd.testing.assert_series_equal(slopes(own), slopes(run))
@@ -80,6 +81,7 @@ def test_a_table_from_any_scorer_gives_the_same_slopes(run, tmp_path):
     assert write_dashboard([tmp_path], tmp_path / "d.html").statuses == {"finished": 3}
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_condition_keeps_some_trials_and_the_whole_runs_biases(run, experiment):
     where = "prime_group != 'take' and target_determiner == 'a'"
     result = ife.analyse_trials(run.folder, where=where)
@@ -162,6 +164,7 @@ def test_odd_columns_of_a_frame_are_kept_and_a_named_run_is_that_run_alone(run, 
         ife.analyse_trials([tmp_path, inner.folder])
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_seeds_that_train_on_the_same_sets_keep_them(experiment, caplog):
     corpus = {"name": "wide", "verbs": 4, "sets": 2, "targets_per_set": 2, "seed": 7}
     mode = {"name": "finetune", "steps": 1}

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.blank_figures import BLANK_FIGURES
 from tests.command import SMALL, job_folders, read_wandb, record_of, run_command
 from tests.conftest import GPT2, ROOT
 from tests.slow_reference import SlowModel
@@ -129,6 +130,7 @@ def test_a_sweep_goes_on_past_a_gated_model(tmp_path, tiny, gated_hub):
         "model=llama2-7b",
         f"model.name=meta-llama/Llama-2-7b-hf,{tiny()}",
         "mode=concat,finetune",
+        BLANK_FIGURES,
         *SMALL,
         HF_ENDPOINT=gated_hub,
         HF_HOME=str(tmp_path / "hub"),
@@ -151,6 +153,7 @@ def test_a_diverged_job_leaves_no_table_and_the_next_is_unharmed(tmp_path, tiny)
         tmp_path,
         *("-m", f"model.name={tiny()}", "corpus=file", f"corpus.path={PAIRS}"),
         *("mode=finetune", "mode.update=full", "optimizer.lr=1e30,0", "wandb.mode=disabled"),
+        BLANK_FIGURES,
     )
     assert process.returncode == 1
     diverged, unharmed = job_folders(tmp_path)
@@ -254,3 +257,10 @@ def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path, tiny):
     assert str(site / "ife" / "conf") in (folder / ".hydra" / "hydra.yaml").read_text()
     assert (site / "ife" / "modes" / "finetune" / "filler.txt").is_file()
     assert Path(folder / "report.html").is_file()
+
+
+def test_importing_the_package_loads_no_heavy_library():
+    code = "import sys, ife; ife.analyse_trials; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "ife.analyse" in loaded.split()
+    assert not {"torch", "pandas", "wandb"} & set(loaded.split())

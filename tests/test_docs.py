@@ -80,6 +80,7 @@ def test_ci_runs_the_readmes_test_command_and_installs_no_package_of_its_own():
     assert not re.search(r"\b(pip|uv|conda|micromamba|python3-\w+|export)\b", "\n".join(commands))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_example_of_a_new_mode(tiny, tmp_path, monkeypatch):
     (module,), (config,) = (examples("development.md", kind)[-1:] for kind in ("python", "yaml"))
     (tmp_path / "my-conf" / "mode").mkdir(parents=True)

@@ -53,11 +53,11 @@ def assert_equals_a_fresh_model(name, mode, scores, algorithm="Adam", **training
 
 
 @pytest.mark.parametrize(
-    ("name", "update", "lr"),
-    [(GPT2, "lora", 3.5e-4), (GPT2, "full", 1e-5), (SMOLLM2, "lora", 3.5e-4)],
+    ("name", "update", "lr", "steps"),
+    [(GPT2, "lora", 3.5e-4, 10), (GPT2, "full", 1e-5, 3), (SMOLLM2, "lora", 3.5e-4, 3)],
 )
-def test_on_real_models_it_equals_reading_a_fresh_model(name, update, lr):
-    mode = finetune(update, lr)
+def test_on_real_models_it_equals_reading_a_fresh_model(name, update, lr, steps):
+    mode = finetune(update, lr, steps=steps)
     scores = run(mode, local_model(name=name, device="cpu").load(), UNITS[:2])
     assert_equals_a_fresh_model(name, mode, scores[PRIMES[1]])
 

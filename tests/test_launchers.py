@@ -11,6 +11,7 @@ import pytest
 from ife.run.config import composed
 from ife.run.sweeper import drop_rival_requests
 from tests import slurm_stand_in
+from tests.blank_figures import BLANK_FIGURES
 from tests.command import (
     SMALL,
     finish,
@@ -28,7 +29,13 @@ from tests.scoring import ITEMS, assert_same, score
 def test_parallel_jobs_share_one_store(tiny, tmp_path):
     names = f"model.name={tiny()},./absent,{tiny()}/,{tiny('gpt2')}"
     process = run_command(
-        tmp_path, "-m", "hydra/launcher=parallel", names, "hydra.job.chdir=true", *SMALL
+        tmp_path,
+        "-m",
+        "hydra/launcher=parallel",
+        names,
+        "hydra.job.chdir=true",
+        BLANK_FIGURES,
+        *SMALL,
     )
     assert process.returncode == 1
     first, absent, again, other = job_folders(tmp_path)
@@ -65,7 +72,7 @@ def test_a_pre_empted_slurm_job_resumes(tiny, tmp_path):
     process = start_command(
         tmp_path,
         *("-m", "hydra/launcher=slurm", "hydra.launcher.partition=night", "wandb.mode=disabled"),
-        *(f"model.name={tiny()}", *SMALL, *faulty("hang,none")),
+        *(f"model.name={tiny()}", BLANK_FIGURES, *SMALL, *faulty("hang,none")),
         PATH=slurm_stand_in.install(tmp_path / "bin"),
     )
     marker = tmp_path / "happened-hang"

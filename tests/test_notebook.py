@@ -24,13 +24,8 @@ LORA, FULL = ({"name": "finetune", "update": update, "steps": 2} for update in (
 
 
 @pytest.fixture(autouse=True)
-def quickly(monkeypatch):
-    """No report is written, and the faster kernels are used without a race."""
+def no_report(monkeypatch):
     monkeypatch.setattr("ife.report.findings.Findings.write", lambda *_: None)
-    monkeypatch.setattr(
-        "ife.backends.hf.kernels._trial",
-        lambda dtype: (torch.backends.mkldnn.is_available() and dtype == torch.float32, True),
-    )
 
 
 @pytest.fixture

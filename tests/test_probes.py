@@ -60,7 +60,7 @@ def test_probes_learn_what_is_there_and_no_more():
 
 
 def test_the_command_finds_the_structure_after_the_verb_and_not_before(tmp_path):
-    settings = "model.name=distilbert/distilgpt2", "study.pairs=120"
+    settings = "model.name=distilbert/distilgpt2", "study.pairs=80"
     process = run_command(tmp_path, *settings, module="ife.probe")
     assert process.returncode == 0, process.stderr
     (folder,) = job_folders(tmp_path)

@@ -10,6 +10,7 @@ import pytest
 
 from ife.records import Unit
 from ife.scoring.scorer import Stage, divide
+from tests.blank_figures import BLANK_FIGURES
 from tests.command import SMALL, finish, job_folders, record_of, run_command, start_command
 from tests.faults import faulty, gloo_at_exit, scored_primes
 from tests.scoring import ITEMS, assert_same, score
@@ -63,7 +64,7 @@ def test_three_processes_equal_one_in_a_multirun_of_every_mode(tiny, tmp_path):
     process = run_command(
         tmp_path,
         *("-m", f"model.name={tiny()}", "store.dir=null", "mode=concat,finetune,vector"),
-        *("corpus=file", f"corpus.path={paths[0]},{paths[1]}"),
+        *("corpus=file", f"corpus.path={paths[0]},{paths[1]}", BLANK_FIGURES),
         **torchrun(3),
     )
     assert process.returncode == 0, process.stderr
@@ -93,7 +94,7 @@ def test_accelerate_launch_starts_two_processes_that_equal_one(tiny, tmp_path):
 
 
 def test_a_failure_in_one_process_ends_that_job_alone_and_one_process_resumes_it(tiny, tmp_path):
-    common = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL
+    common = f"model.name={tiny()}", "wandb.mode=disabled", BLANK_FIGURES, *SMALL
     process = run_command(tmp_path, "-m", *common, *faulty("raise,none", rank=1), **torchrun(2))
     assert process.returncode == 1
     failed, finished = job_folders(tmp_path)

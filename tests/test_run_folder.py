@@ -82,6 +82,7 @@ def test_an_input_is_never_moved(experiment, tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_record_cannot_claim_files_outside_its_folder(experiment, tmp_path):
     theirs = plant(tmp_path, "thesis.tex")
     record = experiment(small(), folder=tmp_path / "run").record
@@ -176,6 +177,7 @@ def logged_records(path):
     return list(map(Record.FromString, records))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_two_folders_of_one_name_are_two_models(experiment, tiny, tmp_path):
     modes = {"llama": "concat", "granite": "vector"}
     for architecture, mode in modes.items():

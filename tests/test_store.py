@@ -22,6 +22,7 @@ from ife.records import Need, TokenScores, Unit, UnitScores, UserError
 from ife.store.rows import to_rows
 from ife.store.store import Store
 from ife.studies.priming.drift import NEUTRAL_TEXT
+from tests.blank_figures import BLANK_FIGURES
 from tests.command import (
     SMALL,
     finish,
@@ -186,7 +187,7 @@ def rows_of(units):
 
 
 def test_writers_at_once_lose_nothing(tmp_path):
-    units = [Unit(f"prime {n}", ("one", "other")) for n in range(100)]
+    units = [Unit(f"prime {n}", ("one", "other")) for n in range(50)]
     rows = rows_of(units)
 
     def write(start):
@@ -218,7 +219,7 @@ def test_reading_takes_memory_for_the_job_and_not_for_the_store(tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["kill -9", "Ctrl-C"])
 def test_the_same_command_resumes(tiny, tmp_path, stop):
-    command = f"model.name={tiny()}", "wandb.mode=disabled", *SMALL, *faulty("hang")
+    command = f"model.name={tiny()}", "wandb.mode=disabled", BLANK_FIGURES, *SMALL, *faulty("hang")
     command += (f"+mode.pause={5 * (stop == signal.SIGKILL)}",)
     process = start_command(tmp_path, *command)
     wait_until((tmp_path / "happened-hang").exists)

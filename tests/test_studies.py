@@ -22,6 +22,7 @@ def surrounded(experiment):
     return experiment(SURROUNDED, study={"name": "priming", "gradient_norms": True})
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_prime_among_other_sentences_equals_the_slow_reference(surrounded, tiny):
     trials, slow = surrounded.trials, SlowModel(tiny())
     assert trials.groupby("item").size().eq(6).all()
@@ -32,6 +33,7 @@ def test_a_prime_among_other_sentences_equals_the_slow_reference(surrounded, tin
 
 
 @pytest.mark.parametrize("update", ["lora", "full"])
+@pytest.mark.usefixtures("blank_figures")
 def test_fine_tuning_takes_the_sentences_in_turn(experiment, tiny, update):
     mode, optimizer = (
         {"name": "finetune", "update": update, "steps": 2},
@@ -67,6 +69,7 @@ def test_the_further_priming_effects_equal_their_definitions(surrounded):
     )
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_tokens_words_and_regions_sum_to_the_sentence(experiment, tiny, monkeypatch):
     monkeypatch.setattr("ife.studies.priming.breakdown._TRIALS_AT_ONCE", 501)
     result, slow = experiment(small("nopronoun")), SlowModel(tiny())
@@ -174,6 +177,7 @@ def test_a_task_scores_the_answer_alone(experiment, mode):
             )
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_accuracy_is_that_of_greedy_decoding(experiment, tmp_path):
     pairs = {
         "Barack": "Obama",

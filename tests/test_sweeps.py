@@ -82,6 +82,7 @@ def test_a_sweep_is_one_group_with_flat_keys_artifacts_and_a_comparison(sweep):
 
 
 @pytest.mark.parametrize("broken", ["init", "Run.log", "Run.log_artifact", "Run.finish"])
+@pytest.mark.usefixtures("blank_figures")
 def test_a_wandb_fault_costs_no_result(tiny, tmp_path, monkeypatch, caplog, broken):
     def fail(*_, **__):
         raise ConnectionError("no W&B today")

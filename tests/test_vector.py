@@ -62,6 +62,7 @@ def test_a_scale_of_0_gives_the_unprimed_scores(tiny):
     assert trials["logp"].to_numpy() == pytest.approx(trials["logp_unprimed"], abs=1e-4)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_run_records_the_layer_that_it_took(experiment):
     assert experiment(small(), "vector").record["mode"]["layer"] == 1
 
