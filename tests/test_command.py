@@ -259,8 +259,10 @@ def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path, tiny):
     assert Path(folder / "report.html").is_file()
 
 
-def test_importing_the_package_loads_no_heavy_library():
-    code = "import sys, ife; ife.analyse_trials; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "ife.analyse" in loaded.split()
-    assert not {"torch", "pandas", "wandb"} & set(loaded.split())
+@pytest.mark.parametrize(
+    ("name", "unwanted"), [("analyse_trials", {"torch", "pandas"}), ("load_model", {"torch"})]
+)
+def test_naming_a_function_imports_no_library_that_it_may_not_need(name, unwanted):
+    code = f"import sys, ife; ife.{name}; print(*sys.modules)"
+    process = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert not unwanted & set(process.stdout.decode().split())

@@ -1,10 +1,10 @@
 """Names a wrong argument to one of the package's public functions."""
 
 import inspect
-from annotationlib import Format
 from collections.abc import Callable
 from functools import wraps
 from os import PathLike
+from types import FunctionType
 
 from ife.records import UserError, gist
 
@@ -17,8 +17,10 @@ def checking[**Arguments, Returned](
     """For each argument, the types that it may have beside its default, and the words for them."""
 
     def decorate(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-        # Evaluating the annotations would import the lazy modules that they name.
-        signature = inspect.signature(function, annotation_format=Format.STRING)
+        # Without the annotations, since reading them would import the lazy modules that they name.
+        bare = FunctionType(function.__code__, {}, argdefs=function.__defaults__)
+        bare.__kwdefaults__ = function.__kwdefaults__
+        signature = inspect.signature(bare)
 
         @wraps(function)
         def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
