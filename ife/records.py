@@ -7,8 +7,10 @@ from enum import IntEnum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
+lazy import numpy as np
+lazy from numpy.typing import NDArray
+
+type TokenLogps = NDArray[np.float64]
 
 SCORING_TOLERANCE = 1e-3
 """Two ways of computing a sentence's float32 log-prob agree at least this closely."""
@@ -169,7 +171,7 @@ class RefusedText(UserError):
 class TokenScores(NamedTuple):
     """The answer to a request."""
 
-    logps: NDArray[np.float64]
+    logps: TokenLogps
     ends: Sequence[int]
     """For each token, the offset in the text at which it ends."""
 

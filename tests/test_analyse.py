@@ -61,7 +61,6 @@ def test_a_released_folder_gives_its_own_numbers_and_stays_as_it_is(folder, tmp_
     assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
 
 
-@pytest.mark.usefixtures("blank_figures")
 def test_a_table_from_any_scorer_gives_the_same_slopes(run, tmp_path):
     own = ife.analyse_trials(run.folder / "trials.csv", folder=tmp_path / "own")
     pd.testing.assert_series_equal(slopes(own), slopes(run))

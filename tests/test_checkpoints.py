@@ -331,6 +331,34 @@ def test_a_mirror_may_answer_a_missing_file_with_a_bare_404(tiny, hub, is_adapte
         assert sums(local_model(name="lab/new").load(), FEW) == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_mirror_that_lacks_a_model_leaves_it_to_a_whole_cache(tiny, hub):
+    for path in shutil.copytree(tiny(), hub.folder).iterdir():
+        huggingface_hub.hf_hub_download("lab/base", path.name)
+    hub.failure = 404
+    assert key("lab/base")["weights"] == f"lab/base@{hub.commit}"
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_mirror_that_lacks_an_adapter_does_not_give_it_its_bases_tokenizer(tiny, hub):
+    save_adapter(tiny(), hub.folder, new_tokens=["The"])
+    for name in (checkpoint.ADAPTER_CONFIG, checkpoint.ADAPTER_WEIGHTS[0]):
+        huggingface_hub.hf_hub_download("lab/tuned", name)
+    hub.failure = 404
+    assert "The hub lacks lab/tuned" in refusal("lab/tuned")
+
+
+def test_a_folder_that_may_not_be_read_is_not_looked_for_on_the_hub(monkeypatch, no_network):
+    def stat(path, **options):
+        if path.name == "theirs":
+            raise PermissionError(13, "Permission denied", str(path))
+        return usual(path, **options)
+
+    usual = Path.stat
+    monkeypatch.setattr(Path, "stat", stat)  # root may read anything
+    assert "Permission denied" in refusal("lab/theirs")
+    assert not no_network
+
+
 def test_a_file_that_the_hub_fails_to_serve_is_not_taken_for_missing(tiny, hub):
     """Otherwise an adapter would be given its base's tokenizer."""
     save_adapter(tiny(), hub.folder)

@@ -260,7 +260,7 @@ def test_it_runs_from_a_wheel_outside_the_checkout(tmp_path, tiny):
 
 
 @pytest.mark.parametrize(
-    ("name", "unwanted"), [("analyse_trials", {"torch", "pandas"}), ("load_model", {"torch"})]
+    ("name", "unwanted"), [("analyse_trials", {"torch", "numpy"}), ("load_model", {"torch"})]
 )
 def test_naming_a_function_imports_no_library_that_it_may_not_need(name, unwanted):
     code = f"import sys, ife; ife.{name}; print(*sys.modules)"

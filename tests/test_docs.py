@@ -1,6 +1,8 @@
 """The examples in the docs run, and their links lead somewhere."""
 
 import re
+import shutil
+import subprocess
 import sys
 
 import pytest
@@ -102,3 +104,16 @@ def test_the_example_of_a_new_mode(tiny, tmp_path, monkeypatch):
     del sys.modules["quoted"]
     edited = ife.run_experiment(model, corpus, "quoted", config_dir="my-conf")
     assert edited.record["work"]["reused_trials"] == 0
+
+
+def test_with_env_leaves_an_older_pythons_environment_as_it_is(tmp_path):
+    for name in ("with-env", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    python = tmp_path / ".venv" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.write_text("#!/bin/sh\nexit 1\n")  # as an older one answers the check of its version
+    python.chmod(0o755)
+    process = subprocess.run([tmp_path / "with-env", "true"], capture_output=True, text=True)
+    assert process.returncode == 1
+    assert "Remove or rename that folder" in process.stderr
+    assert list(python.parent.iterdir()) == [python]

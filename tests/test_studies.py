@@ -22,7 +22,6 @@ def surrounded(experiment):
     return experiment(SURROUNDED, study={"name": "priming", "gradient_norms": True})
 
 
-@pytest.mark.usefixtures("blank_figures")
 def test_a_prime_among_other_sentences_equals_the_slow_reference(surrounded, tiny):
     trials, slow = surrounded.trials, SlowModel(tiny())
     assert trials.groupby("item").size().eq(6).all()

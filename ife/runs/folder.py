@@ -128,7 +128,7 @@ def find_run_folders(tops: Sequence[Path]) -> list[Path]:
     found = []
     for top in tops:
         if not top.is_dir():
-            raise UserError(f"{top} is not a folder. Check the path.")
+            raise UserError(f"{top} is not a folder that can be read. Check the path.")
         for folder, inner, files in os.walk(top):
             skipped = (".", "wandb", "earlier-") if RECORD in files else (".",)
             inner[:] = [name for name in inner if not name.startswith(skipped)]

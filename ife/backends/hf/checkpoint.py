@@ -66,7 +66,10 @@ class Checkpoint:
     @classmethod
     def find(cls, name: str, revision: str | None) -> Self:
         """A folder, or the commit that a hub model's revision names now."""
-        if (folder := Path(name).expanduser()).is_dir():
+        folder = Path(name).expanduser()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            folder.stat()  # or a folder that may not be read would be looked for on the hub
+        if folder.is_dir():
             if revision:
                 raise UserError(f"{name} is a folder and has no revisions. Unset model.revision.")
             return cls(str(folder), folder)
@@ -98,7 +101,8 @@ class Checkpoint:
             config = Path(hf_hub_download(name, CONFIG, revision=revision))
         except errors.EntryNotFoundError:
             config = Path(hf_hub_download(name, ADAPTER_CONFIG, revision=revision))
-        return cls(name, config.parent, config.parent.name, is_local=False)
+        is_local = is_whole and config.parent == cached
+        return cls(name, config.parent, config.parent.name, is_local)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -125,9 +129,17 @@ class Checkpoint:
                 with suppress(errors.RemoteEntryNotFoundError, errors.GatedRepoError):
                     hf_hub_download(self.source, name, revision=self.commit)
             except errors.LocalEntryNotFoundError as error:
-                if not is_bare_404(error):
+                if not (is_bare_404(error) and self._is_served()):
                     raise
         return (self.folder / name).is_file()
+
+    def _is_served(self) -> bool:
+        """A mirror that lacks the whole model says nothing about which files it has."""
+        config = CONFIG if (self.folder / CONFIG).is_file() else ADAPTER_CONFIG
+        with suppress(errors.HfHubHTTPError):
+            get_hf_file_metadata(hf_hub_url(self.source, config, revision=self.commit))
+            return True
+        return False
 
     def hashed(self, notes: Notes) -> Self:
         """Unchanged files are not read a second time."""

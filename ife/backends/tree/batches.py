@@ -13,7 +13,8 @@ from ife.backends.hf.encoding import Encoded
 from ife.backends.hf.kernels import linear_layers
 from ife.backends.tree.packing import Indices, PrefixTree
 from ife.backends.tree.passes import Pass, PassScorer
-from ife.backends.tree.scorer import TokenLogps, score_now
+from ife.backends.tree.scorer import score_now
+from ife.records import TokenLogps
 
 _CACHES = ("cache", "past_key_values", "cache_params")  # by the version of transformers
 _TOKENS_A_PASS_COSTS = 32  # since it reads all the weights, however few tokens it has

@@ -18,7 +18,8 @@ from ife.backends.hf import devices
 from ife.backends.hf.encoding import Encoded
 from ife.backends.tree.packing import Answers, Indices, PrefixTree
 from ife.backends.tree.plain import log_softmax_
-from ife.backends.tree.scorer import BatchLimit, Collect, Launch, TokenLogps, score_now
+from ife.backends.tree.scorer import BatchLimit, Collect, Launch, score_now
+from ife.records import TokenLogps
 
 
 class Pass(NamedTuple):

@@ -10,8 +10,8 @@ from transformers import PreTrainedModel
 
 from ife.backends.hf.encoding import Encoded
 from ife.backends.hf.precision import working_dtype
-from ife.backends.tree.scorer import Scorer, TokenLogps, score_now
-from ife.records import SCORING_TOLERANCE
+from ife.backends.tree.scorer import Scorer, score_now
+from ife.records import SCORING_TOLERANCE, TokenLogps
 
 _TOKENS_IN_A_SENTENCE = 32  # longer text may gather proportionally more rounding
 _MARGIN, _DRAWS = 4, 4

@@ -5,16 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import ClassVar, Protocol
 
-import numpy as np
 from accelerate.utils.memory import clear_device_cache
-from numpy.typing import NDArray
 
 from ife.backends.hf.encoding import Encoded
 from ife.backends.memory import is_out_of_memory
+from ife.records import TokenLogps
 
 log = logging.getLogger(__name__)
 
-type TokenLogps = NDArray[np.float64]
 type Collect = Callable[[], list[TokenLogps]]
 type Launch = Callable[[], Collect]
 
