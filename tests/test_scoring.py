@@ -1,12 +1,15 @@
 """Scores against the authors' values, a slow reference, and each other."""
 
+from functools import partial
 from random import Random
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from transformers.models.mamba import modeling_mamba as mamba
 
+from ife.backends.hf import state_space
 from ife.backends.hf.encoding import Encoded
 from ife.backends.tree.attention import TreeScorer
 from ife.backends.tree.check import FASTEST_FIRST
@@ -151,6 +154,20 @@ def test_an_architecture_scores_right_in_the_fastest_way(tiny, architecture, pat
     sums(model, [Request("A")])  # text this short would pass on any architecture's tree
     assert sums(model, REQUESTS) == pytest.approx(slow_sums(tiny(architecture), REQUESTS), abs=1e-3)
     assert model.describe()["scoring"]["path"] == path
+
+
+def test_mambas_step_in_place_equals_its_own_and_is_taken_out_again(tiny, monkeypatch):
+    network, usual = SlowModel(tiny("mamba")).network, mamba.mamba_selective_state_update
+    monkeypatch.setattr(state_space, "_NUMBERS_IN_CACHE", 2 * 6 * 4)  # two rows at a time
+    draw = partial(torch.randn, generator=torch.Generator().manual_seed(0))
+    state = draw(5, 6, 4)
+    given = draw(5, 6), draw(5, 6), -draw(6, 4).exp(), draw(5, 4), draw(5, 4), draw(6)
+    options = {"z": draw(5, 6), "dt_bias": draw(6), "dt_softplus": True}
+    expected = usual(expected_state := state.clone(), *given, **options)
+    with state_space.steps_in_place(network):
+        step = mamba.mamba_selective_state_update
+    assert step is not usual is mamba.mamba_selective_state_update
+    torch.testing.assert_close((step(state, *given, **options), state), (expected, expected_state))
 
 
 def test_a_fault_that_shows_only_far_along_a_row_is_caught(tiny):

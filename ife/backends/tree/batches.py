@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ife.backends.hf import devices
 from ife.backends.hf.encoding import Encoded
 from ife.backends.hf.kernels import linear_layers
+from ife.backends.hf.state_space import steps_in_place
 from ife.backends.tree.packing import Indices, PrefixTree
 from ife.backends.tree.passes import Pass, PassScorer
 from ife.backends.tree.scorer import score_now
@@ -88,7 +89,7 @@ class CacheScorer(BatchScorer):
                 cache = None
             else:
                 cache.reorder_cache(self._send(step.layout))
-            with ExitStack() as hooks:
+            with steps_in_place(self._network), ExitStack() as hooks:
                 for layer in layers:
                     hooks.enter_context(layer.register_forward_pre_hook(_row_major))
                 logits, output = self._forward(step, use_cache=True, **{name: cache})
